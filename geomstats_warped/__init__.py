@@ -1,0 +1,3 @@
+from geomstats_warped.errors import ConvergenceError, OutOfRangeError
+from geomstats_warped.normal.metric import MultivariateNormalMetric
+from geomstats_warped.normal.space import MultivariateNormalDistributions

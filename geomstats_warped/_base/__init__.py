@@ -1,0 +1,1 @@
+"""The one boundary with geomstats: conversion, broadcasting, errors and autograd."""

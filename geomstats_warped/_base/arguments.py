@@ -1,0 +1,139 @@
+"""Turning what users pass into arrays and numbers, or into clear errors."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from autograd.tracer import isbox
+from numpy.typing import ArrayLike
+
+from geomstats_warped.numerics.rows import Array
+
+RandomState = int | np.random.Generator | np.random.RandomState | None
+
+
+def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
+    """Return real numbers whose shape ends in `tail`, without copying or widening."""
+    if isbox(value):
+        raise NotImplementedError(
+            f"{name}: autograd can differentiate squared_dist, dist, inner_product, "
+            "norm, exp, geodesic and log_pdf once, and not this call."
+        )
+    if value is None:
+        raise ValueError(f"{name} is required; got None.")
+    try:
+        array = np.asarray(value)
+        if array.dtype == object:
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be a regular array of numbers: {error}"
+        ) from None
+    if array.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.")
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill or drop them.")
+    if tail and array.shape[-len(tail) :] != tail:
+        raise ValueError(
+            f"{name} must have shape (..., {', '.join(map(str, tail))}); got "
+            f"{array.shape}. Check the dimension of the space, and build points "
+            "with its pack method."
+        )
+    return array
+
+
+def label(name: str, index: tuple[Any, ...]) -> str:
+    """Return ``name[i, j]``, or `name` for an empty index."""
+    return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
+
+
+def check(valid: Array, name: str, cause: str) -> None:
+    """Raise a ValueError that names the first index where `valid` is false."""
+    if not valid.all():
+        index = np.unravel_index(valid.argmin(), valid.shape)
+        raise ValueError(f"{label(name, index)}: {cause}.")
+
+
+def as_finite(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
+    """Return finite float64 numbers whose shape ends in `tail`."""
+    array = as_array(value, name, tail).astype(float, copy=False)
+    finite = np.isfinite(array).all(axis=tuple(range(-len(tail), 0)))
+    check(finite, name, "contains NaN or infinity; drop or fill those values")
+    return array
+
+
+def as_matrix(value: ArrayLike, name: str, size: int) -> Array:
+    """Return a finite table with one item of `size` numbers in each row."""
+    array = as_finite(value, name, (size,))
+    if array.ndim != 2:
+        raise ValueError(f"{name} must have shape (n, {size}); got {array.shape}.")
+    return array
+
+
+def as_weights(value: ArrayLike | None, name: str, count: int) -> Array:
+    """Return `count` weights along the last axis, scaled to sum to 1."""
+    if count == 0:
+        raise ValueError("There are no samples; pass at least one.")
+    if value is None:
+        return np.full(count, 1 / count)
+    weights = as_finite(value, name)
+    if weights.shape[-1:] != (count,):
+        raise ValueError(
+            f"{name} must have one entry for each of the {count} samples; "
+            f"got shape {weights.shape}."
+        )
+    check(weights >= 0, name, "is negative; weights must be 0 or more")
+    largest = weights.max(axis=-1, keepdims=True)
+    check(largest[..., 0] > 0, name, "all weights are zero; one must be positive")
+    weights = weights / largest
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def as_count(value: Any, name: str, least: int = 1, most: float = np.inf) -> int:
+    """Return an integer within bounds."""
+    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (is_integer and least <= value <= most):
+        bounds = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be an integer {bounds}; got {value!r}.")
+    return int(value)
+
+
+def as_real(value: Any, name: str, least: float = 0.0, most: float = np.inf) -> float:
+    """Return a finite number within bounds."""
+    number = as_finite(value, name)
+    if number.ndim or not least <= number <= most:
+        raise ValueError(
+            f"{name} must be a number from {least} to {most}; got {value!r}."
+        )
+    return float(number)
+
+
+def as_option(value: Any, name: str, options: tuple[str, ...]) -> str:
+    """Return one of `options`."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {options}; got {value!r}.")
+    return value
+
+
+def as_generator(random_state: RandomState) -> np.random.Generator:
+    """Return a generator. None follows NumPy's global seed, as geomstats does."""
+    if random_state is None:
+        return np.random.default_rng(np.random.randint(2**31, size=4))
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    return np.random.default_rng(random_state)
+
+
+def broadcast(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the common batch shape of named arguments."""
+    first, *others = shapes.values()
+    if all(shape == first for shape in others):
+        return first
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+        raise ValueError(
+            f"The batch shapes do not broadcast: {listed}. For all pairs, add an "
+            "axis, as in a[:, None] and b[None]."
+        ) from None

@@ -1,0 +1,142 @@
+"""Applying a kernel on rows to arguments of any batch shape."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geomstats_warped._base.arguments import as_array, broadcast, label
+from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.rows import Array, RowError, require, take
+
+
+class Operand(NamedTuple):
+    """An argument as rows, with the check that makes it what the kernel takes.
+
+    `prepare` sees the rows alone. `attach` sees the first operand, and the rows.
+    For broadcasting, `trailing` axes of length 1 follow the batch shape.
+    """
+
+    name: str
+    rows: Array
+    shape: tuple[int, ...]
+    prepare: Callable[[Array], State] | None = None
+    attach: Callable[[State, Array], Array] | None = None
+    trailing: int = 0
+
+    @property
+    def padded(self) -> tuple[int, ...]:
+        """The batch shape that is broadcast."""
+        return self.shape + (1,) * self.trailing
+
+    def load(self, selection: slice = slice(None)) -> State:
+        """Validate and prepare some rows."""
+        rows = self.rows[selection].astype(float, copy=False)
+        try:
+            require(np.isfinite(rows), "contains NaN or infinity; drop or fill them")
+            return rows if self.prepare is None else self.prepare(rows)
+        except RowError as error:
+            raise _named(error, self.name, self.shape, selection.start or 0) from None
+
+    def load_all(self) -> State:
+        """Validate and prepare every row, outside of any kernel."""
+        with np.errstate(all="ignore"):
+            return self.load() if len(self.rows) else None
+
+    def positions(self, selection: slice, shape: tuple[int, ...]) -> Array:
+        """Return its own row for each selected row of the broadcast batch."""
+        own = np.arange(len(self.rows)).reshape(self.padded)
+        return np.broadcast_to(own, shape).flat[selection]
+
+
+def plain(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Operand:
+    """Wrap an argument that only has to be finite, with items of shape `tail`."""
+    array = as_array(value, name, tail)
+    shape = array.shape[: array.ndim - len(tail)]
+    return Operand(name, array.reshape(math.prod(shape), math.prod(tail)), shape)
+
+
+def points(
+    geometry: Geometry, value: ArrayLike, name: str, tail: tuple[int, ...] | None = None
+) -> Operand:
+    """Wrap points."""
+    name, rows, shape, *_ = plain(value, name, tail or (geometry.size,))
+    return Operand(name, rows, shape, geometry.prepare)
+
+
+def vectors(
+    geometry: Geometry, value: ArrayLike, name: str, tail: tuple[int, ...] | None = None
+) -> Operand:
+    """Wrap vectors that are tangent at the first operand."""
+    name, rows, shape, *_ = plain(value, name, tail or (geometry.size,))
+    return Operand(name, rows, shape, None, geometry.tangent)
+
+
+def _named(
+    error: RowError, name: str, shape: tuple[int, ...], offset: int = 0
+) -> Exception:
+    index = np.unravel_index(offset + error.row, shape)
+    return error.kind(f"{label(name, index)}: {error.cause}.")
+
+
+@contextmanager
+def blame(name: str, shape: tuple[int, ...]) -> Iterator[None]:
+    """Report a failed row as an index of the argument `name`."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except RowError as error:
+        raise _named(error, name, shape) from None
+
+
+def apply(
+    kernel: Callable[..., Array],
+    operands: Sequence[Operand],
+    tail: tuple[int, ...],
+    footprint: int,
+    *,
+    n_jobs: int | None = None,
+    allow_infinity: bool = False,
+) -> Any:
+    """Broadcast operands, and gather the kernel's rows into items of shape `tail`.
+
+    An operand that is broadcast is prepared once. The others are converted and
+    prepared a chunk at a time, so working memory does not grow with the batch.
+    """
+    shape = broadcast(**{operand.name: operand.padded for operand in operands})
+    count = math.prod(shape)
+    result = np.empty((count, math.prod(tail)))
+    shared = [o.load_all() if len(o.rows) != count else None for o in operands]
+
+    def task(selection: slice) -> None:
+        inputs: list[State] = []
+        for operand, state in zip(operands, shared, strict=True):
+            if state is None:
+                rows = operand.load(selection)
+            else:
+                rows = take(state, operand.positions(selection, shape))
+            if operand.attach is not None:
+                try:
+                    rows = operand.attach(inputs[0], rows)
+                except RowError as error:
+                    error.row = operand.positions(selection, shape)[error.row]
+                    raise _named(error, operand.name, operand.shape) from None
+            inputs.append(rows)
+        output = kernel(*inputs)
+        valid = ~np.isnan(output) if allow_infinity else np.isfinite(output)
+        require(valid, "the result is out of the range of float64", OutOfRangeError)
+        result[selection] = output.reshape(len(output), -1)
+
+    try:
+        chunks.run(task, count, footprint, n_jobs)
+    except RowError as error:
+        names = ", ".join(operand.name for operand in operands)
+        raise _named(
+            error, f"({names})" if len(operands) > 1 else names, shape
+        ) from None
+    return result.reshape(shape + tail)[()]

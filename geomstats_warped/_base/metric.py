@@ -1,0 +1,413 @@
+"""The geomstats face of a geometry's metric."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import autograd.numpy as anp
+import numpy as np
+from autograd.tracer import isbox
+from geomstats.geometry.riemannian_metric import RiemannianMetric
+from numpy.typing import ArrayLike
+
+from geomstats_warped._base import batching, pairwise
+from geomstats_warped._base.arguments import as_array, as_finite
+from geomstats_warped._base.autodiff import differentiable
+from geomstats_warped._base.batching import Operand
+from geomstats_warped._base.tangents import project_vectors, random_vectors
+from geomstats_warped.numerics import adjoint
+from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.rows import Array, n_rows, ratio, require, take
+
+#: Below this sine of their angle, two vectors span no plane that float64 can tell.
+MIN_SINE = 1e-12
+
+
+class Metric(RiemannianMetric):
+    """The methods that every metric of this package has.
+
+    Arguments are array-likes of shape (..., size), where `size` is the length
+    of a point. Their batch shapes broadcast, and results are float64. An invalid
+    argument raises a ValueError that gives its name and index.
+    """
+
+    def __init__(self, space: Any, geometry: Geometry):
+        super().__init__(space)
+        self._geometry = geometry
+        self._shape: tuple[int, ...] = space.shape
+
+    def _points(self, value: ArrayLike, name: str) -> Operand:
+        return batching.points(self._geometry, value, name, self._shape)
+
+    def _vectors(self, value: ArrayLike, name: str) -> Operand:
+        return batching.vectors(self._geometry, value, name, self._shape)
+
+    def _at(
+        self,
+        kernel: Callable[..., Array],
+        tail: tuple[int, ...],
+        base_point: Any,
+        footprint: int = 0,
+        **vectors: Any,
+    ) -> Array:
+        """Apply a kernel to base points and named tangent vectors there."""
+        operands = [self._points(base_point, "base_point")]
+        operands += [self._vectors(value, name) for name, value in vectors.items()]
+        return batching.apply(kernel, operands, tail, footprint or self._geometry.size)
+
+    def _between(
+        self, kernel: Callable[..., Array], tail: tuple[int, ...], **points: Any
+    ) -> Array:
+        """Apply a kernel to named points."""
+        operands = [self._points(value, name) for name, value in points.items()]
+        return batching.apply(kernel, operands, tail, self._geometry.footprint)
+
+    def _spread(self, scalars: Any) -> Any:
+        """Add the axes of a point."""
+        return anp.reshape(scalars, anp.shape(scalars) + (1,) * len(self._shape))
+
+    def _traced_tangent(self, vector: Any, base_point: Any) -> Any:
+        """Show autograd how the tangent part of a vector depends on the point."""
+        if isbox(base_point) and len(self._shape) == 1:
+            return project_vectors(self._geometry, vector, base_point)
+        return vector
+
+    # The metric at a point
+
+    def inner_product(
+        self, tangent_vec_a: ArrayLike, tangent_vec_b: ArrayLike, base_point: Any = None
+    ) -> Array:
+        """Return the inner products of tangent vectors, of shape (...)."""
+        geometry = self._geometry
+
+        def forward(a: Any, b: Any, point: Any) -> Array:
+            if a is b:
+                return self._at(
+                    lambda s, v: geometry.inner(s, v, v), (), point, vector=a
+                )
+            return self._at(geometry.inner, (), point, tangent_vec_a=a, tangent_vec_b=b)
+
+        def backward(scale: Array, a: Array, b: Array, point: Array) -> list[Any]:
+            scale, shape = self._spread(scale), self._shape
+            return [
+                lambda: scale * self._at(geometry.flat, shape, point, vector=b),
+                lambda: scale * self._at(geometry.flat, shape, point, vector=a),
+                lambda: (
+                    scale * self._at(geometry.metric_gradient, shape, point, a=a, b=b)
+                ),
+            ]
+
+        a, b = (
+            self._traced_tangent(v, base_point) for v in (tangent_vec_a, tangent_vec_b)
+        )
+        return differentiable(forward, backward, a, b, base_point)
+
+    def normalize(self, vector: ArrayLike, base_point: Any = None) -> Array:
+        """Scale tangent vectors to norm 1. Zero stays zero."""
+
+        def kernel(state: State, rows: Array) -> Array:
+            return ratio(
+                rows, np.sqrt(self._geometry.inner(state, rows, rows))[:, None]
+            )
+
+        return self._at(kernel, self._shape, base_point, vector=vector)
+
+    def normal_basis(self, basis: ArrayLike, base_point: Any = None) -> Array:
+        """Scale each vector of a basis to norm 1."""
+        return self.normalize(basis, base_point)
+
+    def random_unit_tangent_vec(
+        self, base_point: Any = None, n_vectors: int = 1
+    ) -> Array:
+        """Draw tangent vectors of norm 1, with no preferred direction."""
+        return self.normalize(
+            random_vectors(self._geometry, base_point, n_vectors, self._shape),
+            base_point,
+        )
+
+    def _matrix(
+        self, operator: Callable[[State, Array], Array], base_point: Any
+    ) -> Array:
+        size = self._geometry.size
+
+        def kernel(state: State) -> Array:
+            count = n_rows(state)
+            repeated = take(state, np.repeat(np.arange(count), size))
+            columns = operator(repeated, np.tile(np.eye(size), (count, 1)))
+            return columns.reshape(count, size, size)
+
+        return self._at(kernel, (size, size), base_point, size * size)
+
+    def metric_matrix(self, base_point: Any = None) -> Array:
+        """Return G, of shape (..., size, size), with ⟨u, v⟩ = uᵀGv for tangent u, v.
+
+        G is singular where a point has more coordinates than the space has
+        dimensions.
+        """
+        return self._matrix(self._geometry.flat, base_point)
+
+    def cometric_matrix(self, base_point: Any = None) -> Array:
+        """Return the inverse of `metric_matrix` on the tangent space."""
+        return self._matrix(self._geometry.sharp, base_point)
+
+    def riemannian_gradient(self, gradient: ArrayLike, base_point: ArrayLike) -> Array:
+        """Turn derivatives by the coordinates of a point into tangent vectors."""
+        operands = [
+            self._points(base_point, "base_point"),
+            batching.plain(gradient, "gradient", self._shape),
+        ]
+        geometry = self._geometry
+        return batching.apply(geometry.sharp, operands, self._shape, geometry.size)
+
+    # Curvature
+
+    def curvature(
+        self,
+        tangent_vec_a: ArrayLike,
+        tangent_vec_b: ArrayLike,
+        tangent_vec_c: ArrayLike,
+        base_point: Any = None,
+    ) -> Array:
+        """Return R(a, b)c = ∇ₐ∇_b c − ∇_b∇ₐ c − ∇_[a,b] c."""
+        return self._at(
+            self._geometry.curvature,
+            self._shape,
+            base_point,
+            tangent_vec_a=tangent_vec_a,
+            tangent_vec_b=tangent_vec_b,
+            tangent_vec_c=tangent_vec_c,
+        )
+
+    def sectional_curvature(
+        self, tangent_vec_a: ArrayLike, tangent_vec_b: ArrayLike, base_point: Any = None
+    ) -> Array:
+        """Return the curvature of the plane that two tangent vectors span."""
+        geometry = self._geometry
+
+        def kernel(state: State, a: Array, b: Array) -> Array:
+            a, b = (v / np.sqrt(geometry.inner(state, v, v))[:, None] for v in (a, b))
+            b = b - geometry.inner(state, a, b)[:, None] * a
+            area = geometry.inner(state, b, b)
+            require(
+                area > MIN_SINE**2,
+                "the vectors are parallel or zero; they span no plane",
+            )
+            return geometry.inner(state, geometry.curvature(state, a, b, b), a) / area
+
+        return self._at(
+            kernel,
+            (),
+            base_point,
+            tangent_vec_a=tangent_vec_a,
+            tangent_vec_b=tangent_vec_b,
+        )
+
+    def _no_tensor(self, base_point: Any = None) -> NoReturn:
+        """Not implemented: use `curvature`, `sectional_curvature` or `exp`."""
+        raise NotImplementedError(
+            f"{type(self).__name__} builds no tensors in coordinates; use curvature, "
+            "sectional_curvature, exp or parallel_transport."
+        )
+
+    christoffels = inner_product_derivative_matrix = riemann_tensor = _no_tensor
+
+    def injectivity_radius(self, base_point: Any = None) -> Array:
+        """Return infinity where geodesics are unique; otherwise not implemented."""
+        if not self._geometry.is_hadamard:
+            raise NotImplementedError(
+                "The injectivity radius of this space is not known."
+            )
+        shape = (
+            () if base_point is None else self._points(base_point, "base_point").shape
+        )
+        return np.full(shape, np.inf)
+
+    # Geodesics
+
+    def exp(self, tangent_vec: ArrayLike, base_point: ArrayLike) -> Array:
+        """Return the end points of the geodesics with these initial velocities."""
+        geometry = self._geometry
+
+        def forward(velocity: Any, point: Any) -> Array:
+            return self._at(
+                geometry.exp,
+                self._shape,
+                point,
+                geometry.footprint,
+                tangent_vec=velocity,
+            )
+
+        def backward(cotangent: Array, velocity: Array, point: Array) -> list[Any]:
+            operands = [
+                self._points(point, "base_point"),
+                self._vectors(velocity, "tangent_vec"),
+                batching.plain(cotangent, "gradient", self._shape),
+            ]
+            both = batching.apply(
+                lambda *rows: np.hstack(adjoint.exp(geometry, *rows)),
+                operands,
+                (2, *self._shape),
+                geometry.footprint,
+            )
+            by_velocity, by_point = np.moveaxis(both, -1 - len(self._shape), 0)
+            return [lambda: by_velocity, lambda: by_point]
+
+        velocity = self._traced_tangent(tangent_vec, base_point)
+        return differentiable(forward, backward, velocity, base_point)
+
+    def log(self, point: ArrayLike, base_point: ArrayLike) -> Array:
+        """Return the velocities at `base_point` of the shortest geodesics to `point`."""
+        return self._between(
+            self._geometry.log, self._shape, base_point=base_point, point=point
+        )
+
+    def geodesic(
+        self,
+        initial_point: ArrayLike,
+        end_point: Any = None,
+        initial_tangent_vec: Any = None,
+    ) -> Callable[[ArrayLike], Array]:
+        """Return the geodesics to `end_point`, or with velocity `initial_tangent_vec`.
+
+        The result maps times, of shape (n_times,) or a scalar, to points of
+        shape (..., n_times, size).
+        """
+        if (end_point is None) == (initial_tangent_vec is None):
+            raise ValueError("Pass exactly one of end_point and initial_tangent_vec.")
+        if end_point is not None:
+            initial_tangent_vec = self._between(
+                self._geometry.log,
+                self._shape,
+                initial_point=initial_point,
+                end_point=end_point,
+            )
+        start, velocity = (
+            anp.expand_dims(
+                value if isbox(value) else as_finite(value, name, self._shape).copy(),
+                -1 - len(self._shape),
+            )
+            for name, value in (
+                ("initial_point", initial_point),
+                ("initial_tangent_vec", initial_tangent_vec),
+            )
+        )
+
+        def path(t: ArrayLike) -> Array:
+            times = anp.ravel(t if isbox(t) else as_finite(t, "t"))
+            return self.exp(self._spread(times) * velocity, start)
+
+        return path
+
+    def parallel_transport(
+        self,
+        tangent_vec: ArrayLike,
+        base_point: ArrayLike,
+        direction: Any = None,
+        end_point: Any = None,
+    ) -> Array:
+        """Carry tangent vectors along the geodesic with `direction`, or to `end_point`."""
+        if direction is None:
+            if end_point is None:
+                raise ValueError(
+                    "Pass direction or end_point, to say which geodesic to follow."
+                )
+            direction = self._between(
+                self._geometry.log,
+                self._shape,
+                base_point=base_point,
+                end_point=end_point,
+            )
+        return self._at(
+            self._geometry.transport,
+            self._shape,
+            base_point,
+            self._geometry.transport_footprint,
+            direction=direction,
+            tangent_vec=tangent_vec,
+        )
+
+    # Distances
+
+    def _squared_dist(self, point_a: Any, point_b: Any) -> Array:
+        return self._between(
+            self._geometry.squared_dist, (), point_a=point_a, point_b=point_b
+        )
+
+    def _squared_dist_backward(self, scale: Array, a: Array, b: Array) -> list[Any]:
+        kernel = functools.partial(adjoint.squared_dist, self._geometry)
+        scale = self._spread(scale)
+        return [
+            lambda: scale * self._between(kernel, self._shape, point_a=a, point_b=b),
+            lambda: scale * self._between(kernel, self._shape, point_b=b, point_a=a),
+        ]
+
+    def squared_dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
+        """Return the squared lengths of the shortest geodesics, of shape (...)."""
+        return differentiable(
+            self._squared_dist, self._squared_dist_backward, point_a, point_b
+        )
+
+    def dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
+        """Return the lengths of the shortest geodesics, of shape (...)."""
+        return _root(self.squared_dist(point_a, point_b))
+
+    def norm(self, vector: ArrayLike, base_point: Any = None) -> Array:
+        """Return the norms of tangent vectors, of shape (...)."""
+        return _root(self.squared_norm(vector, base_point))
+
+    def dist_broadcast(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
+        """Return `dist` row by row, or for all pairs if the batch sizes differ."""
+        a, b = (
+            as_array(p, n, self._shape)
+            for p, n in ((point_a, "point_a"), (point_b, "point_b"))
+        )
+        if len(self._shape) in (a.ndim, b.ndim) or a.shape == b.shape:
+            return self.dist(a, b)
+        return np.squeeze(self.dist(a[:, None], b[None]))
+
+    def dist_pairwise(
+        self, points: ArrayLike, n_jobs: int | None = None, **joblib_kwargs: Any
+    ) -> Array:
+        """Return the distances among points (..., n, size), of shape (..., n, n).
+
+        Each point is factored once and each pair solved once, on `n_jobs`
+        threads: by default all cores. `joblib_kwargs` have no effect.
+        """
+        operand = self._points(points, "points")
+        if not operand.shape:
+            raise ValueError("points must be a batch; got a single point.")
+        count = operand.shape[-1]
+        result = np.zeros((*operand.shape, count))
+        if result.size:
+            state = operand.load_all()
+            for index, table in enumerate(result.reshape(-1, count, count)):
+                own = take(state, slice(index * count, (index + 1) * count))
+                for rows, columns in pairwise.tiles(count, count, True):
+                    sides = take(own, rows), take(own, columns)
+                    tile = pairwise.tile_dists(
+                        self._geometry, *sides, (rows, columns), True, n_jobs
+                    )
+                    table[rows, columns], table[columns, rows] = tile, tile.T
+        return result
+
+    def diameter(self, points: ArrayLike) -> float:
+        """Return the largest distance between two of the points."""
+        return float(self.dist_pairwise(points).max(initial=0.0))
+
+    def closest_neighbor_index(self, point: ArrayLike, neighbors: ArrayLike) -> Array:
+        """Return for each point the index of the nearest of `neighbors`."""
+        queries = np.expand_dims(
+            as_array(point, "point", self._shape), -1 - len(self._shape)
+        )
+        nearest = self._between(
+            self._geometry.squared_dist, (), point=queries, neighbors=neighbors
+        ).argmin(axis=-1)
+        # Learners index with the result, and geomstats gives them a scalar here.
+        return nearest[0] if nearest.shape == (1,) else nearest
+
+
+def _root(squares: Any) -> Array:
+    """Return square roots, with the derivative 0 at 0."""
+    return differentiable(
+        np.sqrt, lambda g, x: [lambda: ratio(g, 2 * np.sqrt(x))], squares
+    )

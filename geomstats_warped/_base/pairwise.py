@@ -1,0 +1,78 @@
+"""Tables of distances, in tiles."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from geomstats_warped._base.batching import blame
+from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.rows import Array, RowError, take
+
+#: Pairs in a tile. Its index arrays stay small, and it outlasts starting a worker.
+TILE_PAIRS = 2**19
+
+
+def indexed_squared_dists(
+    geometry: Geometry,
+    left: State,
+    right: State,
+    first: Array,
+    second: Array,
+    n_jobs: int | None = None,
+) -> Array:
+    """Return the squared distances from ``left[first]`` to ``right[second]``."""
+    result = np.empty(len(first))
+
+    def task(rows: slice) -> None:
+        result[rows] = geometry.squared_dist(
+            take(left, first[rows]), take(right, second[rows])
+        )
+
+    chunks.run(task, len(first), geometry.footprint, n_jobs)
+    return result
+
+
+def tiles(
+    n_rows: int, n_columns: int, symmetric: bool, pairs: int = TILE_PAIRS
+) -> Iterator[tuple[slice, slice]]:
+    """Cover a table, or the upper half of a symmetric one."""
+    height = max(1, min(n_rows, math.isqrt(pairs)))
+    width = height if symmetric else pairs // height
+    for top in range(0, n_rows, height):
+        for left in range(top if symmetric else 0, n_columns, width):
+            yield (
+                slice(top, min(top + height, n_rows)),
+                slice(left, min(left + width, n_columns)),
+            )
+
+
+def tile_dists(
+    geometry: Geometry,
+    left: State,
+    right: State,
+    tile: tuple[slice, slice],
+    symmetric: bool,
+    n_jobs: int | None,
+) -> Array:
+    """Return one tile of distances, from the states of its rows and columns."""
+    rows, columns = tile
+    table = np.zeros((rows.stop - rows.start, columns.stop - columns.start))
+    on_diagonal = symmetric and rows == columns
+    if on_diagonal:
+        first, second = np.triu_indices(len(table), 1)
+    else:
+        first, second = np.divmod(np.arange(table.size), table.shape[1])
+    shape = rows.stop, columns.stop
+    with blame("pair", shape):
+        try:
+            squares = indexed_squared_dists(
+                geometry, left, right, first, second, n_jobs
+            )
+        except RowError as error:
+            pair = rows.start + first[error.row], columns.start + second[error.row]
+            error.row = int(np.ravel_multi_index(pair, shape))
+            raise
+    table[first, second] = np.sqrt(squares)
+    return table + table.T if on_diagonal else table

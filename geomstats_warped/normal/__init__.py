@@ -1,0 +1,1 @@
+"""Multivariate normal distributions, their submanifolds and their bounds."""

@@ -1,0 +1,90 @@
+"""Running a batch in cache-sized chunks on all cores."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import joblib
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from geomstats_warped.numerics.rows import rows_of
+
+#: Numbers in each working array of a chunk. Fewer, and threads queue for the
+#: GIL; more, and a solver's arrays fall out of the cache.
+CHUNK_NUMBERS = 2**17
+#: Starting threads takes 0.4 ms, which less work than this does not repay.
+MIN_THREADED_NUMBERS = 2**13
+
+
+class _SerialBlas:
+    """Keeps BLAS to one thread for as long as any caller's threads are running."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limit = threading.Lock(), 0, ExitStack()
+
+    @functools.cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._callers:
+                limit = self._controller.limit(limits=1, user_api="blas")
+                self._limit.enter_context(limit)
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._limit.close()
+
+
+_serial_blas = _SerialBlas()
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs` as joblib does, but default to all cores outside a worker."""
+    backend, configured = joblib.parallel.get_active_backend()
+    if n_jobs is None:
+        nested = backend.nesting_level or backend.effective_n_jobs(2) == 1
+        n_jobs = configured or (1 if nested else -1)
+    if n_jobs == 0:
+        raise ValueError("n_jobs: 0 has no meaning; use 1, or -1 for all cores.")
+    return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+
+
+def run(
+    task: Callable[[slice], None], count: int, footprint: int, n_jobs: int | None = None
+) -> None:
+    """Call `task` on slices that cover `count` rows of `footprint` numbers each.
+
+    Floating-point warnings are off inside: tasks check their own results.
+    """
+
+    def guarded(rows: slice) -> None:
+        with np.errstate(all="ignore"), rows_of(range(rows.start, rows.stop)):
+            task(rows)
+
+    if count == 1 or count * footprint < MIN_THREADED_NUMBERS:
+        if count:
+            guarded(slice(0, count))
+        return
+    workers = worker_count(n_jobs)
+    pieces = min(count, workers * -(-count * footprint // (workers * CHUNK_NUMBERS)))
+    slices = [
+        slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)
+    ]
+    with _serial_blas():
+        if workers == 1:
+            for rows in slices:
+                guarded(rows)
+            return
+        # joblib.Parallel polls its threads every 10 ms, longer than most batches take.
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(guarded, slices))

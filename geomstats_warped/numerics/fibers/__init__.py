@@ -1,0 +1,1 @@
+"""The classical geometries that warped products are built over."""

@@ -1,0 +1,62 @@
+"""Flat space."""
+
+from typing import Any
+
+import numpy as np
+
+from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.rows import Array, dot
+
+
+class Euclidean(Geometry):
+    """ℝⁿ, with |v|² = |L⁻¹v|² for a lower triangular `factor` L, if one is given."""
+
+    is_hadamard = is_open = True
+
+    def __init__(self, size: int, factor: Array | None = None):
+        self.size = self.dim = size
+        self._factor = factor
+        self._inverse = None if factor is None else np.linalg.inv(factor.T).T
+
+    def prepare(self, points: Array) -> Array:
+        return points
+
+    def random(self, count: int, bound: float) -> Array:
+        noise = np.random.uniform(-bound, bound, (count, self.size))
+        return self.unwhiten(noise, noise)
+
+    def whiten(self, state: Array, vectors: Array) -> Array:
+        return vectors if self._inverse is None else vectors @ self._inverse.T
+
+    def unwhiten(self, state: Array, coordinates: Array) -> Array:
+        return coordinates if self._factor is None else coordinates @ self._factor.T
+
+    def flat(self, state: Array, vectors: Array) -> Array:
+        whitened = self.whiten(state, vectors)
+        return whitened if self._inverse is None else whitened @ self._inverse
+
+    def sharp(self, state: Array, covectors: Array) -> Array:
+        whitened = covectors if self._factor is None else covectors @ self._factor
+        return self.unwhiten(state, whitened)
+
+    def metric_gradient(self, state: Array, left: Array, right: Array) -> Array:
+        return np.zeros_like(left)
+
+    def curvature(self, state: Array, a: Array, b: Array, c: Array) -> Array:
+        return np.zeros_like(a)
+
+    def flow(self, state: Array, velocity: Array) -> tuple[Array, Array]:
+        return state + velocity, velocity
+
+    def log(self, start: Array, end: Array, memory: Array | None = None) -> Array:
+        return end - start
+
+    def squared_dist(self, start: Array, end: Array) -> Array:
+        shift = self.whiten(start, end - start)
+        return dot(shift, shift)
+
+    def transport(self, state: Array, velocity: Array, vectors: Array) -> Array:
+        return vectors
+
+    def centroid(self, points: Array, average: Any) -> Array:
+        return average @ points

@@ -1,0 +1,165 @@
+"""What a geometry computes, on plain arrays.
+
+Every space of this package is a thin geomstats face on one `Geometry`. Points
+and vectors are float64 arrays of shape (rows, size). `prepare` validates points
+and returns a *state*: arrays with the same rows, in nested tuples, that hold
+whatever the other methods would otherwise compute again.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from geomstats_warped.numerics.rows import Array, dot, norm
+
+State: TypeAlias = Any
+
+
+class Geometry(ABC):
+    """A Riemannian manifold whose points are flat vectors. Instances never change."""
+
+    #: Length of a point, and dimension of the manifold.
+    size: int
+    dim: int
+    #: Number of orthogonal factors that a warped metric may scale apart.
+    n_parts = 1
+    #: Complete, simply connected and nowhere positively curved.
+    is_hadamard = False
+    #: An open part of a vector space: every point has the same tangent space.
+    is_open = False
+    #: Numbers that `log` can remember about a pair, to solve a nearby one faster.
+    memory_size = 0
+
+    @property
+    def footprint(self) -> int:
+        """Numbers per row in a working array of `log`, `flow` or `squared_dist`."""
+        return self.size
+
+    @property
+    def transport_footprint(self) -> int:
+        """Numbers per row in a working array of `transport`."""
+        return self.footprint
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Geometry":
+        return self
+
+    # The manifold
+
+    @abstractmethod
+    def prepare(self, points: Array) -> State:
+        """Return the state of finite points; raise `RowError` for an invalid one."""
+
+    def contains(self, points: Array, tolerance: float) -> Array:
+        """Tell which finite points are valid."""
+        return np.ones(len(points), bool)
+
+    def project(self, points: Array) -> Array:
+        """Return valid points near the given ones."""
+        return points
+
+    @abstractmethod
+    def random(self, count: int, bound: float) -> Array:
+        """Draw points from NumPy's global generator, as geomstats does."""
+
+    def to_tangent(self, vectors: Array, points: Array) -> Array:
+        """Project onto the tangent spaces, by operations that autograd can follow."""
+        return vectors
+
+    def is_tangent(self, vectors: Array, points: Array, tolerance: float) -> Array:
+        """Tell which vectors are tangent."""
+        excess = norm(vectors - self.to_tangent(vectors, points))
+        return excess <= tolerance * np.maximum(norm(vectors), 1.0)
+
+    def tangent(self, state: State, vectors: Array) -> Array:
+        """Return finite vectors as tangent ones; raise `RowError` for an invalid one."""
+        return vectors
+
+    # The metric at a point
+
+    @abstractmethod
+    def whiten(self, state: State, vectors: Array) -> Array:
+        """Return orthonormal coordinates, of shape (rows, dim)."""
+
+    @abstractmethod
+    def unwhiten(self, state: State, coordinates: Array) -> Array:
+        """Return the vectors with these orthonormal coordinates."""
+
+    @abstractmethod
+    def flat(self, state: State, vectors: Array) -> Array:
+        """Return the covectors ⟨vector, ·⟩, ignoring any part that is not tangent."""
+
+    @abstractmethod
+    def sharp(self, state: State, covectors: Array) -> Array:
+        """Return the tangent vectors that stand for covectors; it undoes `flat`."""
+
+    @abstractmethod
+    def metric_gradient(self, state: State, left: Array, right: Array) -> Array:
+        """Return the derivative of ⟨left, right⟩ by the point, as a covector."""
+
+    @abstractmethod
+    def curvature(self, state: State, a: Array, b: Array, c: Array) -> Array:
+        """Return R(a, b)c."""
+
+    def inner(self, state: State, left: Array, right: Array) -> Array:
+        """Return inner products."""
+        whitened = self.whiten(state, left)
+        return dot(whitened, whitened if right is left else self.whiten(state, right))
+
+    def step_scale(self, state: State) -> Array | float:
+        """Return a length over which the coordinates are nearly linear."""
+        return 1.0
+
+    # Geodesics
+
+    @abstractmethod
+    def flow(self, state: State, velocity: Array) -> tuple[Array, Array]:
+        """Return the point and the velocity of geodesics at time 1."""
+
+    def exp(self, state: State, velocity: Array) -> Array:
+        """Return the points of geodesics at time 1."""
+        return self.flow(state, velocity)[0]
+
+    @abstractmethod
+    def log(self, start: State, end: State, memory: Array | None = None) -> Array:
+        """Return the velocities of the shortest geodesics.
+
+        `memory`, of shape (rows, memory_size) and NaN at first, is read and updated.
+        """
+
+    @abstractmethod
+    def squared_dist(self, start: State, end: State) -> Array:
+        """Return squared distances."""
+
+    @abstractmethod
+    def transport(self, state: State, velocity: Array, vectors: Array) -> Array:
+        """Carry vectors in parallel along geodesics, to time 1."""
+
+    # Factors, for warped metrics
+
+    def part_squared_dists(self, start: State, end: State) -> Array:
+        """Return the squared distance in each factor, of shape (rows, n_parts)."""
+        return self.squared_dist(start, end)[:, None]
+
+    def part_inner(self, state: State, left: Array, right: Array) -> Array:
+        """Return the inner product in each factor, of shape (rows, n_parts)."""
+        return self.inner(state, left, right)[:, None]
+
+    def scale_parts(self, state: State, vectors: Array, weights: Array) -> Array:
+        """Multiply the component in each factor by its weight."""
+        return vectors * weights
+
+    # Shortcuts, for learners
+
+    def centroid(self, points: Array, average: Any) -> Array | None:
+        """Return cheap centres of groups, where ``average @ points`` are their means."""
+        return None
+
+    def sketch(self, state: State, center: State) -> Array:
+        """Return vectors whose Euclidean distances never exceed the true ones.
+
+        They are tightest near `center`, which is the same point in every row.
+        """
+        if self.is_hadamard:
+            return self.whiten(center, self.log(center, state))
+        return np.sqrt(self.squared_dist(center, state))[:, None]

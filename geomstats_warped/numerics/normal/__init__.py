@@ -1,0 +1,1 @@
+"""Geodesics and bounds of the multivariate normals."""

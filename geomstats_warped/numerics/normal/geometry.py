@@ -1,0 +1,153 @@
+"""The Fisher–Rao geometry of normals, on points [mean, cov.ravel()]."""
+
+from typing import Any
+
+import numpy as np
+
+from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.linalg import congruence, matvec, mul, outer, sym
+from geomstats_warped.numerics.normal import boundary, flow
+from geomstats_warped.numerics.normal.reduction import Normals
+from geomstats_warped.numerics.rows import Array
+
+Tangent = tuple[Array, Array]
+
+
+class NormalGeometry(Geometry):
+    """Normals in n variables, with |(u, V)|² = uᵀΣ⁻¹u + ½ tr (Σ⁻¹V)²."""
+
+    is_open = True
+
+    def __init__(self, n: int):
+        self.n, self.size, self.dim = n, n + n * n, n + n * (n + 1) // 2
+        self.is_hadamard = n == 1
+        self.memory_size = n * n
+
+    @property
+    def transport_footprint(self) -> int:
+        return self.size * flow.TAYLOR_ORDER // 4
+
+    def split(self, rows: Array) -> Tangent:
+        """Return the vector and the matrix of each row."""
+        rows = linalg.arrange(rows, self.n)
+        matrix = rows[:, self.n :].reshape(-1, self.n, self.n)
+        return rows[:, : self.n], matrix
+
+    def join(self, vector: Array, matrix: Array) -> Array:
+        """Return rows from their vectors and matrices."""
+        return np.concatenate([vector, matrix.reshape(-1, self.n**2)], axis=1)
+
+    def _moved(self, frame: Array, vector: Array, matrix: Array) -> Array:
+        return self.join(matvec(frame, vector), sym(congruence(frame, matrix)))
+
+    def _at_identity(self, state: Normals, vectors: Array) -> Tangent:
+        u, V = self.split(vectors)
+        return matvec(state.cov.inverse, u), congruence(state.cov.inverse, V)
+
+    def prepare(self, points: Array) -> Normals:
+        mean, cov = self.split(points)
+        return Normals(mean, covariance.factor(cov))
+
+    def contains(self, points: Array, tolerance: float) -> Array:
+        return covariance.is_covariance(self.split(points)[1], tolerance)
+
+    def project(self, points: Array) -> Array:
+        mean, cov = self.split(points)
+        return self.join(mean, covariance.nearest_covariance(cov))
+
+    def random(self, count: int, bound: float) -> Array:
+        mean = np.random.uniform(-bound, bound, (count, self.n))
+        return self.join(mean, covariance.random(count, self.n, bound))
+
+    def to_tangent(self, vectors: Array, points: Array) -> Array:
+        mirror = np.r_[: self.n, self.n + linalg.transposition(self.n)]
+        return 0.5 * (vectors + vectors[:, mirror])
+
+    def is_tangent(self, vectors: Array, points: Array, tolerance: float) -> Array:
+        matrix, cov = self.split(vectors)[1], self.split(points)[1]
+        return covariance.is_symmetric(matrix, cov, tolerance)
+
+    def tangent(self, state: Normals, vectors: Array) -> Array:
+        u, V = self.split(vectors)
+        clean = covariance.symmetrized(V, state.cov.cov)
+        return vectors if clean is V else self.join(u, clean)
+
+    def whiten(self, state: Normals, vectors: Array) -> Array:
+        u, V = self._at_identity(state, vectors)
+        return np.hstack([u, linalg.to_coordinates(V) / np.sqrt(2)])
+
+    def unwhiten(self, state: Normals, coordinates: Array) -> Array:
+        V = linalg.from_coordinates(np.sqrt(2) * coordinates[:, self.n :], self.n)
+        return self._moved(state.cov.factor, coordinates[:, : self.n], V)
+
+    def inner(self, state: Normals, left: Array, right: Array) -> Array:
+        u, U = self._at_identity(state, left)
+        v, V = (u, U) if right is left else self._at_identity(state, right)
+        return np.einsum("ri,ri->r", u, v) + 0.5 * linalg.frobenius(U, V)
+
+    def flat(self, state: Normals, vectors: Array) -> Array:
+        u, V = self._at_identity(state, vectors)
+        return self._moved(state.cov.inverse.mT, u, 0.5 * V)
+
+    def sharp(self, state: Normals, covectors: Array) -> Array:
+        u, V = self.split(covectors)
+        return self._moved(state.cov.cov, u, 2 * V)
+
+    def metric_gradient(self, state: Normals, left: Array, right: Array) -> Array:
+        (u, U), (v, V) = self._at_identity(state, left), self._at_identity(state, right)
+        return self._moved(state.cov.inverse.mT, 0 * u, -outer(u, v) - mul(U, V))
+
+    def curvature(self, state: Normals, a: Array, b: Array, c: Array) -> Array:
+        x, y, z = (self._at_identity(state, vectors) for vectors in (a, b, c))
+        (u, U), (v, V) = _second_derivative(x, y, z), _second_derivative(y, x, z)
+        return self._moved(state.cov.factor, u - v, U - V)
+
+    def flow(self, state: Normals, velocity: Array) -> tuple[Array, Array]:
+        motion = flow.flow(*self._at_identity(state, velocity))
+        frame = mul(state.cov.factor, motion.factor)
+        mean = state.mean + matvec(state.cov.factor, motion.mean)
+        end = self.join(mean, covariance.from_factor(frame))
+        return end, self._moved(frame, motion.x, motion.B)
+
+    def log(self, start: Normals, end: Normals, memory: Array | None = None) -> Array:
+        return self.join(*boundary.log(start, end, memory))
+
+    def squared_dist(self, start: Normals, end: Normals) -> Array:
+        return boundary.squared_dist(start, end)
+
+    def transport(self, state: Normals, velocity: Array, vectors: Array) -> Array:
+        u, V, factor = flow.transport(
+            *self._at_identity(state, velocity), *self._at_identity(state, vectors)
+        )
+        return self._moved(mul(state.cov.factor, factor), u, V)
+
+    def centroid(self, points: Array, average: Any) -> Array:
+        """Return the geodesic midpoints of the two Kullback–Leibler centroids."""
+        mean, cov = self.prepare(points)
+        precision = mul(cov.inverse.mT, cov.inverse)
+        pull, weight = self.split(
+            average @ self.join(matvec(precision, mean), precision)
+        )
+        narrow = covariance.factor(covariance.nearest_covariance(weight)).inverse
+        narrow = sym(mul(narrow.mT, narrow))
+        center = average @ mean
+        offset = mean - (average.T != 0) @ center
+        wide = self.split(average @ self.join(mean, cov.cov + outer(offset, offset)))[1]
+        start = self.prepare(self.project(self.join(matvec(narrow, pull), narrow)))
+        end = self.prepare(self.project(self.join(center, wide)))
+        return self.exp(start, 0.5 * self.log(start, end))
+
+
+def _christoffel(a: Tangent, b: Tangent) -> Tangent:
+    """Return Γ(a, b) at N(0, I)."""
+    (u, U), (v, V) = a, b
+    return -0.5 * (matvec(U, v) + matvec(V, u)), sym(outer(u, v) - mul(U, V))
+
+
+def _second_derivative(a: Tangent, b: Tangent, c: Tangent) -> Tangent:
+    """Return ∇ₐ∇_b c at N(0, I), for fields with constant coordinates."""
+    (_, A), (v, B), (w, C) = a, b, c
+    u, U = _christoffel(a, _christoffel(b, c))
+    u += 0.5 * (matvec(B, matvec(A, w)) + matvec(C, matvec(A, v)))
+    return u, U + sym(mul(B, mul(A, C)))

@@ -1,0 +1,1 @@
+"""Geodesics of warped metrics, from scales and fibre distances alone."""
