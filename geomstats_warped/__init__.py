@@ -1,3 +1,63 @@
+"""Exact Fisher–Rao geometry for geomstats.
+
+Spaces and metrics are here. Bounds and divergences between normals are in
+`geomstats_warped.normal`, estimators in `geomstats_warped.learning`, and
+pictures in `geomstats_warped.plotting`.
+"""
+
+import importlib
+import os
+from types import ModuleType
+
+if os.environ.get("GEOMSTATS_BACKEND", "numpy") not in ("numpy", "autograd"):
+    raise ImportError(
+        "geomstats_warped computes in NumPy, and does not support geomstats' PyTorch "
+        "backend; set GEOMSTATS_BACKEND to numpy or autograd."
+    )
+
+from geomstats_warped import normal
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
+from geomstats_warped.models.isotropic_normal import IsotropicNormalDistributions
+from geomstats_warped.models.location_scale import LocationScaleDistributions
+from geomstats_warped.models.riemannian_gaussian import (
+    GeneralizedMahalanobisMetric,
+    RiemannianGaussianDistributions,
+)
+from geomstats_warped.models.von_mises_fisher import VonMisesFisherDistributions
 from geomstats_warped.normal.metric import MultivariateNormalMetric
 from geomstats_warped.normal.space import MultivariateNormalDistributions
+from geomstats_warped.normal.submanifolds import (
+    AxisNormalDistributions,
+    DiagonalNormalDistributions,
+    FixedCovarianceNormalDistributions,
+    FixedMeanNormalDistributions,
+)
+from geomstats_warped.warped.metric import WarpedMetric
+from geomstats_warped.warped.space import WarpedManifold
+
+__version__ = "0.1.0"
+__all__ = [
+    "AxisNormalDistributions",
+    "ConvergenceError",
+    "DiagonalNormalDistributions",
+    "FixedCovarianceNormalDistributions",
+    "FixedMeanNormalDistributions",
+    "GeneralizedMahalanobisMetric",
+    "IsotropicNormalDistributions",
+    "LocationScaleDistributions",
+    "MultivariateNormalDistributions",
+    "MultivariateNormalMetric",
+    "OutOfRangeError",
+    "RiemannianGaussianDistributions",
+    "VonMisesFisherDistributions",
+    "WarpedManifold",
+    "WarpedMetric",
+    "normal",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import `learning` and `plotting` when first used: their dependencies load slowly."""
+    if name in ("learning", "plotting"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,13 +14,55 @@ from geomstats.geometry.spd_matrices import SPDMatrices
 
 import geomstats_warped as gw
 
+
+def one(sigma):
+    return 1
+
+
+def cosh_neck(sigma):
+    return anp.cosh(anp.log(sigma))
+
+
+def student(r, sigma):
+    return -3.5 * anp.log1p((r / sigma) ** 2 / 5)
+
+
+def gaussian(r, sigma):
+    return -0.5 * (r / sigma) ** 2
+
+
+def inverse_root(sigma):
+    return sigma**-0.5
+
+
+def inverse(sigma):
+    return 1 / sigma
+
+
+Gaussians = gw.RiemannianGaussianDistributions
 FAMILIES = {
     "normal1": lambda: gw.MultivariateNormalDistributions(1),
     "normal2": lambda: gw.MultivariateNormalDistributions(2),
     "normal4": lambda: gw.MultivariateNormalDistributions(4),
+    "fixed_cov": lambda: gw.FixedCovarianceNormalDistributions([[2, 0.5], [0.5, 1]]),
+    "fixed_mean": lambda: gw.FixedMeanNormalDistributions([1, -2, 0]),
+    "diagonal": lambda: gw.DiagonalNormalDistributions(2),
+    "axis": lambda: gw.AxisNormalDistributions(3, axis=1),
+    "isotropic": lambda: gw.IsotropicNormalDistributions(3),
+    "vmf": lambda: gw.VonMisesFisherDistributions(3),
+    "gaussian_spd": lambda: Gaussians(SPDMatrices(2)),
+    "gaussian_hyperboloid": lambda: Gaussians(Hyperboloid(2)),
+    "gaussian_ball": lambda: Gaussians(PoincareBall(2)),
+    "gaussian_flat": lambda: Gaussians(Euclidean(2)),
+    "gaussian_product": lambda: Gaussians([SPDMatrices(2), Hyperboloid(2)]),
+    "student": lambda: gw.LocationScaleDistributions(Euclidean(2), student),
 }
 SPACES = {
     **FAMILIES,
+    "warped": lambda: gw.WarpedManifold(
+        [Hypersphere(2), SPDMatrices(2)], inverse, [inverse, inverse_root]
+    ),
+    "warped_neck": lambda: gw.WarpedManifold(Euclidean(2), inverse, cosh_neck),
 }
 
 

@@ -21,10 +21,10 @@ def check_gradients(function, arguments, directions):
         return anp.sum(weights * function(*values))
 
     for index, direction in enumerate(directions):
-        ahead, behind = list(arguments), list(arguments)
-        ahead[index] = arguments[index] + STEP * direction
-        behind[index] = arguments[index] - STEP * direction
-        expected = (total(*ahead) - total(*behind)) / (2 * STEP)
+        moved, expected = list(arguments), 0
+        for steps, weight in {1: 8, -1: -8, 2: -1, -2: 1}.items():
+            moved[index] = arguments[index] + steps * STEP * direction
+            expected += weight * total(*moved) / (12 * STEP)
         gradient = grad(total, index)(*arguments)
         assert gradient.shape == arguments[index].shape
         assert_allclose(np.sum(gradient * direction), expected, rtol=1e-6, atol=1e-7)

@@ -69,6 +69,18 @@ def points(
     return Operand(name, rows, shape, geometry.prepare)
 
 
+def valid_rows(
+    geometry: Geometry, value: ArrayLike, name: str, shape: tuple[int, ...]
+) -> Operand:
+    """Wrap points so that a kernel gets them validated, but as rows."""
+
+    def prepare(rows: Array) -> Array:
+        geometry.prepare(rows)
+        return geometry.project(rows)
+
+    return plain(value, name, shape)._replace(prepare=prepare)
+
+
 def vectors(
     geometry: Geometry, value: ArrayLike, name: str, tail: tuple[int, ...] | None = None
 ) -> Operand:
@@ -101,7 +113,6 @@ def apply(
     footprint: int,
     *,
     n_jobs: int | None = None,
-    allow_infinity: bool = False,
 ) -> Any:
     """Broadcast operands, and gather the kernel's rows into items of shape `tail`.
 
@@ -128,8 +139,11 @@ def apply(
                     raise _named(error, operand.name, operand.shape) from None
             inputs.append(rows)
         output = kernel(*inputs)
-        valid = ~np.isnan(output) if allow_infinity else np.isfinite(output)
-        require(valid, "the result is out of the range of float64", OutOfRangeError)
+        require(
+            np.isfinite(output),
+            "the result is out of the range of float64",
+            OutOfRangeError,
+        )
         result[selection] = output.reshape(len(output), -1)
 
     try:

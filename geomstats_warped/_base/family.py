@@ -20,13 +20,17 @@ from geomstats_warped._base.arguments import (
     as_finite,
     as_generator,
     as_weights,
-    broadcast,
+    check,
 )
 from geomstats_warped._base.autodiff import differentiable
 from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.space import Space
+from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, n_rows, require
+
+#: A table of densities keeps a few rows in each chunk, for its matrix products.
+MAX_TABLE_FOOTPRINT = 2**14
 
 
 class Family(Space, InformationManifoldMixin):
@@ -39,17 +43,21 @@ class Family(Space, InformationManifoldMixin):
     _support: Geometry
     support_shape: tuple[int, ...]
 
-    @abstractmethod
-    def _log_pdf(self, state: State, x: State) -> Array:
-        """Return log densities, row by row."""
+    def _law(self, points: Array) -> State:
+        """Validate points, and return what their densities and samplers need."""
+        return self._geometry.prepare(points)
 
     @abstractmethod
-    def _score(self, state: State, x: State) -> tuple[Array, Array]:
-        """Return the derivatives of `_log_pdf` by the point and by the observation."""
+    def _log_pdf(self, law: State, x: State) -> Array:
+        """Return the log density of every law at every observation."""
 
     @abstractmethod
-    def _sample(self, state: State, count: int, rng: np.random.Generator) -> Array:
-        """Return flat observations, of shape (rows, count, support size)."""
+    def _score(self, law: State, x: State) -> tuple[Array, Array]:
+        """Return the derivatives of the log density by the point and by x, row by row."""
+
+    @abstractmethod
+    def _sample(self, law: State, count: int, rng: np.random.Generator) -> Array:
+        """Return flat observations, `count` for each law in turn."""
 
     @abstractmethod
     def _fit(self, samples: Array, weights: Array) -> Array:
@@ -58,21 +66,33 @@ class Family(Space, InformationManifoldMixin):
     def _observations(self, value: Any, name: str) -> batching.Operand:
         return batching.points(self._support, value, name, self.support_shape)
 
-    def _table(
-        self, kernel: Callable[..., Array], tail: tuple[int, ...], point: Any, x: Any
-    ) -> Array:
-        """Apply a kernel to every point with every observation."""
-        own, seen = (
-            batching.points(self._geometry, point, "point"),
-            self._observations(x, "x"),
+    def _laws(self, point: Any) -> batching.Operand:
+        return batching.plain(point, "point", self.shape)._replace(prepare=self._law)
+
+    def _log_pdf_table(self, point: Any, x: Any) -> Array:
+        own, seen = self._laws(point), self._observations(x, "x")
+        count, size = len(seen.rows), self._support.size
+        table = np.empty((len(own.rows), count))
+        # The longer side is prepared a chunk at a time, and the other one once.
+        by_law = len(table) > count
+        whole = (seen if by_law else own).load_all()
+
+        def task(rows: slice) -> None:
+            if by_law:
+                table[rows] = self._log_pdf(own.load(rows), whole)
+            else:
+                table[:, rows] = self._log_pdf(whole, seen.load(rows))
+
+        if table.size:
+            footprint = min(table.shape) * size + (self.shape[0] if by_law else 0)
+            chunks.run(task, max(table.shape), min(footprint, MAX_TABLE_FOOTPRINT))
+        table = table.reshape(own.shape + seen.shape)
+        check(
+            ~np.isnan(table),
+            "(point, x)",
+            "the log density is out of the range of float64",
         )
-        return batching.apply(
-            kernel,
-            [own._replace(trailing=len(seen.shape)), seen],
-            tail,
-            self.shape[0],
-            allow_infinity=True,
-        )
+        return table[()]
 
     def log_pdf(self, point: ArrayLike, x: ArrayLike) -> Array:
         """Return the log density of every point at every observation.
@@ -91,8 +111,12 @@ class Family(Space, InformationManifoldMixin):
 
         def backward(scale: Array, point: Array, x: Array) -> list[Any]:
             width = size + self._support.size
-            both = self._table(
-                lambda *rows: np.hstack(self._score(*rows)), (width,), point, x
+            own, seen = self._laws(point), self._observations(x, "x")
+            both = batching.apply(
+                lambda *rows: np.hstack(self._score(*rows)),
+                [own._replace(trailing=len(seen.shape)), seen],
+                (width,),
+                width,
             )
             both = both * scale[..., None]
             observations = tuple(range(np.ndim(point) - 1, scale.ndim))
@@ -103,13 +127,10 @@ class Family(Space, InformationManifoldMixin):
 
         return differentiable(self._log_pdf_table, backward, point, x)
 
-    def _log_pdf_table(self, point: Any, x: Any) -> Array:
-        return self._table(self._log_pdf, (), point, x)
-
     def point_to_pdf(self, point: ArrayLike) -> Callable[[ArrayLike], Array]:
         """Return the density: a function of x, with the shapes of `log_pdf`."""
         if not isbox(point):
-            batching.points(self._geometry, point, "point").load_all()
+            self._laws(point).load_all()
         return lambda x: anp.exp(self.log_pdf(point, x))
 
     def sample(
@@ -120,7 +141,7 @@ class Family(Space, InformationManifoldMixin):
         `random_state` is a seed or a NumPy generator; None follows NumPy's
         global seed.
         """
-        operand = batching.points(self._geometry, point, "point")
+        operand = self._laws(point)
         count = as_count(n_samples, "n_samples", 0)
         shape = (*operand.shape, count, *self.support_shape)
         state = operand.load_all()
@@ -185,7 +206,7 @@ class Family(Space, InformationManifoldMixin):
         """
         points = as_finite(point, "point", self.shape)
         gradients = [grad(function)(row) for row in points.reshape(-1, *self.shape)]
-        return Metric(self, self._geometry).riemannian_gradient(
+        return Metric(self).riemannian_gradient(
             np.reshape(gradients, points.shape), points
         )
 
@@ -197,7 +218,7 @@ class Family(Space, InformationManifoldMixin):
         redundant. The matching mean squared distance is ``dim / n_samples``.
         """
         count = as_count(n_samples, "n_samples")
-        return Metric(self, self._geometry).cometric_matrix(point) / count
+        return Metric(self).cometric_matrix(point) / count
 
 
 def require_spread(samples: Array, weights: Array) -> None:

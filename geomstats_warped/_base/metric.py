@@ -8,6 +8,7 @@ import autograd.numpy as anp
 import numpy as np
 from autograd.tracer import isbox
 from geomstats.geometry.riemannian_metric import RiemannianMetric
+from geomstats.geometry.scalar_product_metric import register_scaled_method
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching, pairwise
@@ -22,6 +23,16 @@ from geomstats_warped.numerics.rows import Array, n_rows, ratio, require, take
 #: Below this sine of their angle, two vectors span no plane that float64 can tell.
 MIN_SINE = 1e-12
 
+# A metric times a number copies its methods, and must know how ours scale.
+for _name in (
+    "approximate_dist",
+    "dist_bounds",
+    "mahalanobis_dist",
+    "vertical_distance",
+):
+    register_scaled_method(_name, "sqrt")
+register_scaled_method("riemannian_gradient", "inverse")
+
 
 class Metric(RiemannianMetric):
     """The methods that every metric of this package has.
@@ -31,9 +42,9 @@ class Metric(RiemannianMetric):
     argument raises a ValueError that gives its name and index.
     """
 
-    def __init__(self, space: Any, geometry: Geometry):
+    def __init__(self, space: Any, geometry: Geometry | None = None):
         super().__init__(space)
-        self._geometry = geometry
+        self._geometry: Geometry = geometry or space._geometry
         self._shape: tuple[int, ...] = space.shape
 
     def _points(self, value: ArrayLike, name: str) -> Operand:

@@ -1,1 +1,27 @@
-"""Multivariate normal distributions, their submanifolds and their bounds."""
+"""Bounds, divergences and special distances between multivariate normals."""
+
+from geomstats_warped.normal.pairs import (
+    calvo_oller_bound,
+    common_covariance_dist,
+    fiber_bound,
+    jeffreys_divergence,
+    kl_divergence,
+    mirrored_dist,
+    upper_bound_1,
+    upper_bound_2,
+    upper_bound_3,
+    upper_bound_123,
+)
+
+__all__ = [
+    "calvo_oller_bound",
+    "common_covariance_dist",
+    "fiber_bound",
+    "jeffreys_divergence",
+    "kl_divergence",
+    "mirrored_dist",
+    "upper_bound_1",
+    "upper_bound_2",
+    "upper_bound_3",
+    "upper_bound_123",
+]

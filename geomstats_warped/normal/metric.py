@@ -1,9 +1,26 @@
 """The Fisher–Rao metric on multivariate normal distributions."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from geomstats_warped._base.metric import Metric
+from geomstats_warped.numerics.normal import bounds
+from geomstats_warped.numerics.normal.reduction import Normals
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
+
+
+class Bounds(NamedTuple):
+    """A lower and an upper bound on distances."""
+
+    lower: Array
+    upper: Array
+
+    def __rmul__(self, factor: Any) -> "Bounds":
+        """Scale both bounds, as geomstats does for a metric times a number."""
+        return Bounds(factor * self.lower, factor * self.upper)
 
 
 class MultivariateNormalMetric(Metric):
@@ -26,6 +43,37 @@ class MultivariateNormalMetric(Metric):
                 "GeneralNormalDistributions(n)."
             )
         super().__init__(space, NormalGeometry(n))
+
+    def dist_bounds(self, point_a: ArrayLike, point_b: ArrayLike) -> Bounds:
+        """Return a lower and an upper bound on `dist`, without iterating.
+
+        The lower one is Calvo and Oller's. The upper one is the least of the
+        fibre bound, UB1 and UB3. Both hold to rounding.
+        """
+
+        def kernel(start: Normals, end: Normals) -> Array:
+            form = bounds.diagonal_form(start, end)
+            uppers = (
+                bounds.fiber(start, end),
+                bounds.upper_1(*form),
+                bounds.Detour(*form).upper_3(),
+            )
+            # Where the bounds meet, rounding must not make them cross.
+            upper = np.min(uppers, axis=0)
+            return np.column_stack(
+                [np.minimum(bounds.calvo_oller(start, end), upper), upper]
+            )
+
+        both = self._between(kernel, (2,), point_a=point_a, point_b=point_b)
+        return Bounds(both[..., 0][()], both[..., 1][()])
+
+    def approximate_dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
+        """Return the Calvo–Oller distance: an approximation of `dist`, from below.
+
+        It is a metric in its own right, is affine-invariant, and is tight for
+        near pairs. For far means it is too short by up to a factor √2.
+        """
+        return self._between(bounds.calvo_oller, (), point_a=point_a, point_b=point_b)
 
 
 def _stores_covariance(space: Any) -> bool:

@@ -1,6 +1,7 @@
 """The space of multivariate normal distributions."""
 
 import functools
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,38 @@ from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
 
 
-class MultivariateNormalDistributions(Family):
+class ShrinkableFamily(Family):
+    """Normals whose fit offers shrinkage."""
+
+    def maximum_likelihood_fit(
+        self, samples: ArrayLike, weights: Any = None, shrinkage: float = 0.0
+    ) -> Array:
+        """Return the mean and covariance of each set of samples, as a point.
+
+        Parameters
+        ----------
+        samples : array-like, shape=[..., n_samples, n]
+        weights : array-like, shape=[..., n_samples], optional
+            Non-negative; only their ratios matter.
+        shrinkage : float from 0 to 1
+            Correlations are multiplied by ``1 - shrinkage``, which makes a
+            singular covariance valid whatever the units. A constant variable
+            gets `shrinkage` times the mean variance.
+
+        Returns
+        -------
+        point : array, shape=[..., size]
+        """
+        shrinkage = as_real(shrinkage, "shrinkage", 0, 1)
+        fit = functools.partial(self._fit, shrinkage=shrinkage)
+        return self._fit_sets(fit, samples, weights)
+
+    @abstractmethod
+    def _fit(self, samples: Array, weights: Array, shrinkage: float = 0.0) -> Array:
+        """Fit valid samples."""
+
+
+class MultivariateNormalDistributions(ShrinkableFamily):
     """Normal distributions with full covariance, under the Fisher–Rao metric.
 
     A point is ``[mean, cov.ravel()]``, of length n + n².
@@ -64,29 +96,6 @@ class MultivariateNormalDistributions(Family):
         rows, n = self._copy(point), self.sample_dim
         return rows[..., :n], rows[..., n:].reshape(*rows.shape[:-1], n, n)
 
-    def maximum_likelihood_fit(
-        self, samples: ArrayLike, weights: Any = None, shrinkage: float = 0.0
-    ) -> Array:
-        """Return the mean and covariance of each set of samples, as a point.
-
-        Parameters
-        ----------
-        samples : array-like, shape=[..., n_samples, n]
-        weights : array-like, shape=[..., n_samples], optional
-            Non-negative; only their ratios matter.
-        shrinkage : float from 0 to 1
-            Correlations are multiplied by ``1 - shrinkage``, which makes a
-            singular covariance valid whatever the units. A constant variable
-            gets `shrinkage` times the mean variance.
-
-        Returns
-        -------
-        point : array, shape=[..., n + n²]
-        """
-        shrinkage = as_real(shrinkage, "shrinkage", 0, 1)
-        fit = functools.partial(self._fit, shrinkage=shrinkage)
-        return self._fit_sets(fit, samples, weights)
-
     def _fit(self, samples: Array, weights: Array, shrinkage: float = 0.0) -> Array:
         mean, offsets = density.center(samples, weights)
         cov = density.scatter(offsets, weights, shrinkage)
@@ -94,12 +103,12 @@ class MultivariateNormalDistributions(Family):
             require_spread(samples, weights)
         return self._geometry.join(mean, covariance.factor(cov).cov)
 
-    def _log_pdf(self, state: Normals, x: Array) -> Array:
-        return density.log_pdf(state, x)
+    def _log_pdf(self, law: Normals, x: Array) -> Array:
+        return density.log_pdf(law, x)
 
-    def _score(self, state: Normals, x: Array) -> tuple[Array, Array]:
-        by_mean, by_cov = density.score(state, x)
+    def _score(self, law: Normals, x: Array) -> tuple[Array, Array]:
+        by_mean, by_cov = density.score(law, x)
         return self._geometry.join(by_mean, by_cov), -by_mean
 
-    def _sample(self, state: Normals, count: int, rng: np.random.Generator) -> Array:
-        return density.draw(state, count, rng)
+    def _sample(self, law: Normals, count: int, rng: np.random.Generator) -> Array:
+        return density.draw(law, count, rng)

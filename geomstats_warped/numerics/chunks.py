@@ -17,6 +17,8 @@ from geomstats_warped.numerics.rows import rows_of
 CHUNK_NUMBERS = 2**17
 #: Starting threads takes 0.4 ms, which less work than this does not repay.
 MIN_THREADED_NUMBERS = 2**13
+#: Just under 32 MB, the largest block that glibc adapts to.
+RETAINED_NUMBERS = 4_000_000
 
 
 class _SerialBlas:
@@ -75,6 +77,9 @@ def run(
         if count:
             guarded(slice(0, count))
         return
+    # Freeing one large block makes glibc keep the solvers' temporaries instead of
+    # handing them back to the system, whose page faults would double the time.
+    np.empty(RETAINED_NUMBERS)
     workers = worker_count(n_jobs)
     pieces = min(count, workers * -(-count * footprint // (workers * CHUNK_NUMBERS)))
     slices = [

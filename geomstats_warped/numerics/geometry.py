@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from geomstats_warped.numerics.rows import Array, dot, norm
+from geomstats_warped.numerics.rows import Array, dot, n_rows, norm, take
 
 State: TypeAlias = Any
 
@@ -113,12 +113,12 @@ class Geometry(ABC):
     # Geodesics
 
     @abstractmethod
-    def flow(self, state: State, velocity: Array) -> tuple[Array, Array]:
-        """Return the point and the velocity of geodesics at time 1."""
-
     def exp(self, state: State, velocity: Array) -> Array:
         """Return the points of geodesics at time 1."""
-        return self.flow(state, velocity)[0]
+
+    def flow(self, state: State, velocity: Array) -> tuple[Array, Array]:
+        """Return the points and the velocities of geodesics at time 1."""
+        return self.exp(state, velocity), self.transport(state, velocity, velocity)
 
     @abstractmethod
     def log(self, start: State, end: State, memory: Array | None = None) -> Array:
@@ -134,6 +134,12 @@ class Geometry(ABC):
     @abstractmethod
     def transport(self, state: State, velocity: Array, vectors: Array) -> Array:
         """Carry vectors in parallel along geodesics, to time 1."""
+
+    def cross_squared_dists(self, left: State, right: State) -> Array:
+        """Return the squared distance from every row of `left` to every row of `right`."""
+        shape = n_rows(left), n_rows(right)
+        first, second = np.indices(shape).reshape(2, -1)
+        return self.squared_dist(take(left, first), take(right, second)).reshape(shape)
 
     # Factors, for warped metrics
 
@@ -151,9 +157,13 @@ class Geometry(ABC):
 
     # Shortcuts, for learners
 
-    def centroid(self, points: Array, average: Any) -> Array | None:
-        """Return cheap centres of groups, where ``average @ points`` are their means."""
-        return None
+    def centroid(self, points: Array, average: Any) -> Array:
+        """Return cheap centres of groups, whose weights are the rows of `average`.
+
+        That is a sparse matrix with one entry in each column. By default the
+        centre is the heaviest point.
+        """
+        return points[average.argmax(axis=1)]
 
     def sketch(self, state: State, center: State) -> Array:
         """Return vectors whose Euclidean distances never exceed the true ones.

@@ -145,6 +145,13 @@ def eigh(stack: Array) -> tuple[Array, Array]:
     return np.asfortranarray(values), np.asfortranarray(vectors)
 
 
+def eigvalsh(stack: Array) -> Array:
+    """Return the eigenvalues of symmetric matrices, in no set order."""
+    if stack.shape[1] <= 2 and _is_entrywise(stack):
+        return eigh(stack)[0]
+    return arrange(np.linalg.eigvalsh(stack), stack.shape[1])
+
+
 def _eigh_2x2(stack: Array) -> tuple[Array, Array]:
     """Diagonalise by one Jacobi rotation."""
     first, cross, second = stack[:, 0, 0], stack[:, 1, 0], stack[:, 1, 1]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array, dot
@@ -45,8 +46,8 @@ class Euclidean(Geometry):
     def curvature(self, state: Array, a: Array, b: Array, c: Array) -> Array:
         return np.zeros_like(a)
 
-    def flow(self, state: Array, velocity: Array) -> tuple[Array, Array]:
-        return state + velocity, velocity
+    def exp(self, state: Array, velocity: Array) -> Array:
+        return state + velocity
 
     def log(self, start: Array, end: Array, memory: Array | None = None) -> Array:
         return end - start
@@ -54,6 +55,11 @@ class Euclidean(Geometry):
     def squared_dist(self, start: Array, end: Array) -> Array:
         shift = self.whiten(start, end - start)
         return dot(shift, shift)
+
+    def cross_squared_dists(self, left: Array, right: Array) -> Array:
+        if self._factor is not None:
+            return super().cross_squared_dists(left, right)
+        return cdist(left, right, "sqeuclidean")
 
     def transport(self, state: Array, velocity: Array, vectors: Array) -> Array:
         return vectors

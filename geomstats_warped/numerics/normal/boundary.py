@@ -10,7 +10,7 @@ from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.normal import far, newton, reduction
 from geomstats_warped.numerics.normal.lift import Gram, Problem, Singular
 from geomstats_warped.numerics.normal.reduction import Normals, Pair
-from geomstats_warped.numerics.rows import Array, dot, require, rows_of, take
+from geomstats_warped.numerics.rows import Array, require, rows_of, take
 
 #: Up to this ‖Y‖², eigenvalues of YYᵀ give twelve digits of the distance, and
 #: the geodesic is unique: a second one was never seen below 9e6.
@@ -36,8 +36,7 @@ def _solve(
 ) -> Iterator[_Solved]:
     """Solve near pairs, then far ones together with any near one that failed."""
     pair = reduction.whiten(start, end)
-    size = dot(pair.mean, pair.mean) * (dot(pair.dual_mean, pair.dual_mean) / 16 + 0.5)
-    size += 0.25 * linalg.frobenius(pair.gap, pair.gap)
+    size = pair.size()
     is_near = size <= MAX_NEAR_SIZE
     near_count = np.count_nonzero(is_near)
     if near_count:

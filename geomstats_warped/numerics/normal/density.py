@@ -8,9 +8,9 @@ from geomstats_warped.numerics.rows import Array, dot
 
 
 def log_pdf(normals: Normals, x: Array) -> Array:
-    """Return log densities, row by row."""
-    white = linalg.matvec(normals.cov.inverse, x - normals.mean)
-    log_std = np.log(linalg.diagonal(normals.cov.factor)).sum(axis=1)
+    """Return the log density of every normal at every row of x."""
+    white = (x - normals.mean[:, None]) @ np.ascontiguousarray(normals.cov.inverse.mT)
+    log_std = np.log(linalg.diagonal(normals.cov.factor)).sum(axis=1, keepdims=True)
     return -0.5 * (dot(white, white) + x.shape[1] * np.log(2 * np.pi)) - log_std
 
 

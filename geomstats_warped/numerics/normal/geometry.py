@@ -7,7 +7,8 @@ import numpy as np
 from geomstats_warped.numerics import covariance, linalg
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.linalg import congruence, matvec, mul, outer, sym
-from geomstats_warped.numerics.normal import boundary, flow
+from geomstats_warped.numerics.normal import boundary, bounds, reduction
+from geomstats_warped.numerics.normal.flow import TAYLOR_ORDER, Motion, flow, transport
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
 
@@ -26,7 +27,7 @@ class NormalGeometry(Geometry):
 
     @property
     def transport_footprint(self) -> int:
-        return self.size * flow.TAYLOR_ORDER // 4
+        return self.size * TAYLOR_ORDER // 4
 
     def split(self, rows: Array) -> Tangent:
         """Return the vector and the matrix of each row."""
@@ -103,11 +104,17 @@ class NormalGeometry(Geometry):
         (u, U), (v, V) = _second_derivative(x, y, z), _second_derivative(y, x, z)
         return self._moved(state.cov.factor, u - v, U - V)
 
-    def flow(self, state: Normals, velocity: Array) -> tuple[Array, Array]:
-        motion = flow.flow(*self._at_identity(state, velocity))
+    def _follow(self, state: Normals, velocity: Array) -> tuple[Array, Array, Motion]:
+        motion = flow(*self._at_identity(state, velocity))
         frame = mul(state.cov.factor, motion.factor)
         mean = state.mean + matvec(state.cov.factor, motion.mean)
-        end = self.join(mean, covariance.from_factor(frame))
+        return self.join(mean, covariance.from_factor(frame)), frame, motion
+
+    def exp(self, state: Normals, velocity: Array) -> Array:
+        return self._follow(state, velocity)[0]
+
+    def flow(self, state: Normals, velocity: Array) -> tuple[Array, Array]:
+        end, frame, motion = self._follow(state, velocity)
         return end, self._moved(frame, motion.x, motion.B)
 
     def log(self, start: Normals, end: Normals, memory: Array | None = None) -> Array:
@@ -117,7 +124,7 @@ class NormalGeometry(Geometry):
         return boundary.squared_dist(start, end)
 
     def transport(self, state: Normals, velocity: Array, vectors: Array) -> Array:
-        u, V, factor = flow.transport(
+        u, V, factor = transport(
             *self._at_identity(state, velocity), *self._at_identity(state, vectors)
         )
         return self._moved(mul(state.cov.factor, factor), u, V)
@@ -137,6 +144,17 @@ class NormalGeometry(Geometry):
         start = self.prepare(self.project(self.join(matvec(narrow, pull), narrow)))
         end = self.prepare(self.project(self.join(center, wide)))
         return self.exp(start, 0.5 * self.log(start, end))
+
+    def sketch(self, state: Normals, center: Normals) -> Array:
+        """Return the logarithms of the Calvo–Oller matrices, whitened at `center`.
+
+        They lie in a space of negative curvature, where the logarithm shortens.
+        """
+        pair = reduction.whiten(center, state)
+        basis, values, _ = linalg.graded_svd(bounds.embedded(pair.factor, pair.mean))
+        return linalg.to_coordinates(
+            linalg.from_spectrum(np.sqrt(2) * np.log(values), basis)
+        )
 
 
 def _christoffel(a: Tangent, b: Tangent) -> Tangent:

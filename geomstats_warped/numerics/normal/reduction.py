@@ -40,6 +40,13 @@ class Pair(NamedTuple):
         matrices = (mul(basis.mT, m) for m in (self.factor, self.dual, self.gap))
         return Pair(matvec(basis.mT, self.mean), self.dual_mean, *matrices)
 
+    def size(self) -> Array:
+        """Return about ‖Y‖² at K = 0, but without any cancellation between its terms."""
+        shift = dot(self.mean, self.mean) * (
+            dot(self.dual_mean, self.dual_mean) / 16 + 0.5
+        )
+        return shift + 0.25 * linalg.frobenius(self.gap, self.gap)
+
     def midway(self) -> tuple[Array, Array]:
         """Return the variances at the end, and a guess of those half-way."""
         variances = dot(self.factor, self.factor)

@@ -1,0 +1,1 @@
+"""Location-scale models, one to a file."""

@@ -1,0 +1,103 @@
+"""What location-scale models share."""
+
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from geomstats_warped._base import batching
+from geomstats_warped._base.family import Family
+from geomstats_warped.numerics import chunks, karcher
+from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.rows import Array, rows_of, take
+from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
+from geomstats_warped.numerics.warped.profile import Profile
+from geomstats_warped.warped.space import WarpedSpace
+
+#: Laws, with the logarithms of their normalisers.
+Law = tuple[Scaled, Array]
+
+
+class LocationScaleFamily(WarpedSpace, Family):
+    """Laws on a base space whose log density is f(distance to the mean, σ) − log Z(σ)."""
+
+    def __init__(
+        self, base: Geometry, shape: tuple[int, ...], profile: Profile, equip: bool
+    ):
+        self._support, self._fibers = base, [(base, shape)]
+        self.support_shape = self._location_shape = shape
+        super().__init__(WarpedGeometry(base, profile), equip)
+
+    @abstractmethod
+    def _log_normalizer(self, sigma: Array) -> Array:
+        """Return log Z."""
+
+    @abstractmethod
+    def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
+        """Return `count` logarithms at the mean for each σ, in orthonormal coordinates."""
+
+    def _log_kernel(self, squares: Array, sigma: Array) -> Array:
+        """Return f at squared distances; by default that of a Gaussian."""
+        return squares * (-0.5 / sigma**2)
+
+    @abstractmethod
+    def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
+        """Return −(∂f/∂r)/r, and the derivative of f − log Z by σ."""
+
+    def pack(self, mean: ArrayLike, sigma: ArrayLike) -> Array:
+        """Return points from locations in the base space and scales of shape (...)."""
+        return self._pack(sigma, mean=mean)
+
+    def log_normalizer(self, sigma: ArrayLike) -> Array:
+        """Return log Z(σ), for the Riemannian volume of the base space."""
+        return batching.apply(
+            self._log_normalizer, [self._scales(sigma)], (), self._geometry.footprint
+        )
+
+    def _law(self, points: Array) -> Law:
+        state = self._geometry.prepare(points)
+        return state, self._log_normalizer(state.sigma)
+
+    def _log_pdf(self, law: Law, x: State) -> Array:
+        (location, sigma), log_z = law
+        squares = self._support.cross_squared_dists(location, x)
+        return self._log_kernel(squares, sigma[:, None]) - log_z[:, None]
+
+    def _score(self, law: Law, x: State) -> tuple[Array, Array]:
+        base, (location, sigma) = self._support, law[0]
+        forth, back = base.log(location, x), base.log(x, location)
+        pull, by_sigma = self._kernel_slopes(base.inner(location, forth, forth), sigma)
+        by_point = np.column_stack(
+            [pull[:, None] * base.flat(location, forth), by_sigma]
+        )
+        return by_point, pull[:, None] * base.flat(x, back)
+
+    def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
+        base, (location, sigma) = self._support, law[0]
+        coordinates, owners = (
+            self._draw(sigma, count, rng),
+            np.arange(len(sigma)).repeat(count),
+        )
+        result = np.empty((len(owners), base.size))
+
+        def task(rows: slice) -> None:
+            means = take(location, owners[rows])
+            result[rows] = base.exp(means, base.unwhiten(means, coordinates[rows]))
+
+        with rows_of(owners):
+            chunks.run(task, len(owners), base.footprint)
+        return result
+
+    def _grouped(
+        self, samples: Array, weights: Array
+    ) -> tuple[State, csr_array, Array]:
+        """Return the samples that have weight, their averaging, and cheap centres."""
+        sets, positions = np.nonzero(weights)
+        points = samples[sets, positions]
+        average = karcher.averaging(sets, weights[sets, positions], len(samples))
+        return (
+            self._support.prepare(points),
+            average,
+            self._support.centroid(points, average),
+        )

@@ -1,0 +1,46 @@
+"""Normal distributions whose covariance is a multiple of the identity."""
+
+import numpy as np
+
+from geomstats_warped._base.arguments import as_count
+from geomstats_warped._base.family import require_spread
+from geomstats_warped.models.base import LocationScaleFamily
+from geomstats_warped.numerics.fibers.euclidean import Euclidean
+from geomstats_warped.numerics.gaussian.factor import FlatFactor
+from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.warped.half_plane import HalfSpace
+
+
+class IsotropicNormalDistributions(LocationScaleFamily):
+    """Normals N(mean, σ²I), under ``(2n dσ² + |d mean|²) / σ²``.
+
+    A point is ``[mean, σ]``. The space is hyperbolic, and its geodesics are
+    closed forms. For n ≥ 2 they are longer than those among all normals.
+
+    Parameters
+    ----------
+    sample_dim : int
+        The number of variables, n.
+    equip : bool
+        Whether to equip the space with `WarpedMetric`.
+    """
+
+    def __init__(self, sample_dim: int, equip: bool = True):
+        self.sample_dim = n = as_count(sample_dim, "sample_dim")
+        super().__init__(Euclidean(n), (n,), HalfSpace(np.sqrt(2 * n)), equip)
+
+    def _log_normalizer(self, sigma: Array) -> Array:
+        return self.sample_dim * np.log(np.sqrt(2 * np.pi) * sigma)
+
+    def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
+        return 1 / sigma**2, (squares / sigma**2 - self.sample_dim) / sigma
+
+    def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
+        return FlatFactor(self.sample_dim).draw(sigma.repeat(count), rng)
+
+    def _fit(self, samples: Array, weights: Array) -> Array:
+        require_spread(samples, weights)
+        mean, offsets = density.center(samples, weights)
+        variance = dot(weights, dot(offsets, offsets)) / self.sample_dim
+        return np.column_stack([mean, self._geometry.checked(np.sqrt(variance))])

@@ -1,0 +1,143 @@
+"""Riemannian Gaussians on spaces of non-positive curvature."""
+
+from typing import Any
+
+import numpy as np
+from geomstats.geometry.spd_matrices import SPDMatrices
+
+from geomstats_warped._base import foreign
+from geomstats_warped._base.arguments import as_real
+from geomstats_warped._base.family import require_spread
+from geomstats_warped._base.metric import Metric
+from geomstats_warped.errors import ConvergenceError
+from geomstats_warped.models.base import LocationScaleFamily
+from geomstats_warped.numerics import karcher
+from geomstats_warped.numerics.fibers.euclidean import Euclidean
+from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
+from geomstats_warped.numerics.fibers.product import product
+from geomstats_warped.numerics.fibers.spd import SPD
+from geomstats_warped.numerics.fibers.weighted import Weighted
+from geomstats_warped.numerics.gaussian.factor import Factor, FlatFactor
+from geomstats_warped.numerics.gaussian.hyperbolic import HyperbolicFactor
+from geomstats_warped.numerics.gaussian.spd import SPDFactor
+from geomstats_warped.numerics.gaussian.warping import GaussianWarping
+from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.rows import Array, require
+from geomstats_warped.numerics.warped.engine import Engine
+
+#: The normaliser is tested up to this size of matrix.
+MAX_MATRIX_SIZE = 128
+#: The mean is sought to the first gradient norm, and refused above the second;
+#: ill-conditioned matrices leave it between the two.
+MEAN_TOLERANCE, MEAN_LIMIT, MAX_ITERATIONS = 1e-11, 1e-7, 60
+
+
+def _factor(geometry: Geometry) -> Factor:
+    if not isinstance(geometry, Euclidean | Hyperbolic | SPD):
+        raise ValueError(
+            "base_space must be SPDMatrices with the affine-invariant metric, Hyperboloid, "
+            "PoincareBall or Euclidean with their default metrics, or a product of those. "
+            "For a sphere, see LocationScaleDistributions."
+        )
+    if geometry.dim == 1 or isinstance(geometry, Euclidean):
+        return FlatFactor(geometry.dim)
+    if isinstance(geometry, Hyperbolic):
+        return HyperbolicFactor(geometry.dim)
+    if geometry.n > MAX_MATRIX_SIZE:
+        raise ValueError(f"base_space: matrices may have up to {MAX_MATRIX_SIZE} rows.")
+    return SPDFactor(geometry.n)
+
+
+class RiemannianGaussianDistributions(LocationScaleFamily):
+    """Densities ``exp(−d(x, x̄)²/2σ²) / Z(σ)``, under the Fisher–Rao metric.
+
+    A point is ``[x̄.ravel(), σ]``, with σ from 1e-9 to 1e3. Each irreducible
+    factor of the base space is warped on its own, so SPD(n) counts twice: its
+    log-determinant, then its matrices of determinant 1.
+
+    `sample` is exact, except on SPD(n) with n ≥ 6 for a middle range of σ,
+    where it runs a Markov chain for each draw.
+
+    Parameters
+    ----------
+    base_space : geomstats manifold, or a list of them
+        `SPDMatrices` (up to 128 × 128, affine-invariant), `Hyperboloid`,
+        `PoincareBall`, `Euclidean`, or a `ProductManifold` of those. A list
+        stands for a product, with its points flattened side by side.
+    equip : bool
+        Whether to equip the space with `WarpedMetric`.
+
+    Examples
+    --------
+    >>> space = RiemannianGaussianDistributions(SPDMatrices(2))
+    >>> round(float(space.log_normalizer(1.0)), 9)
+    2.926214917
+    """
+
+    def __init__(self, base_space: Any, equip: bool = True):
+        geometries = list(foreign.factors(base_space, "base_space", split=True))
+        self._warping = GaussianWarping([_factor(geometry) for geometry in geometries])
+        base = product(geometries, split=True)
+        super().__init__(
+            base,
+            getattr(base_space, "shape", (base.size,)),
+            Engine(self._warping),
+            equip,
+        )
+
+    def _log_normalizer(self, sigma: Array) -> Array:
+        return self._warping.cumulants(sigma)[0].sum(axis=0)
+
+    def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
+        expected = self._warping.cumulants(sigma)[1].sum(axis=0)
+        return 1 / sigma**2, (squares / sigma**2 - expected) / sigma
+
+    def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
+        return np.hstack(
+            [factor.draw(sigma.repeat(count), rng) for factor in self._warping.factors]
+        )
+
+    def _fit(self, samples: Array, weights: Array) -> Array:
+        require_spread(samples, weights)
+        found = karcher.means(
+            self._support,
+            *self._grouped(samples, weights),
+            MEAN_TOLERANCE,
+            MAX_ITERATIONS,
+        )
+        spread = np.sqrt(2 * found.value)
+        limit = np.maximum(MEAN_LIMIT * spread, MEAN_TOLERANCE)
+        require(
+            found.gradient_norm <= limit, "the mean did not converge", ConvergenceError
+        )
+        sigma = self._geometry.checked(self._warping.scale_for(spread**2))
+        return np.column_stack([found.points, sigma])
+
+
+class GeneralizedMahalanobisMetric(Metric):
+    """The metric that Riemannian Gaussians of one scale induce on SPD matrices.
+
+    It is affine-invariant and has the usual geodesics, but it weighs the
+    log-determinant by 1/σ, and the rest by a larger factor.
+
+    Parameters
+    ----------
+    space : geomstats' SPDMatrices
+    sigma : float
+
+    Examples
+    --------
+    >>> space = SPDMatrices(2).equip_with_metric(GeneralizedMahalanobisMetric, sigma=0.5)
+    >>> round(float(space.metric.dist(np.eye(2), np.e * np.eye(2)) ** 2), 10)
+    8.0
+    """
+
+    def __init__(self, space: Any, sigma: float = 1.0):
+        if not isinstance(space, SPDMatrices):
+            raise ValueError(f"space must be SPDMatrices; got {type(space).__name__}.")
+        base = SPD(space.n, split=True)
+        warping = GaussianWarping([_factor(base)])
+        self.sigma = as_real(sigma, "sigma", *warping.extent)
+        super().__init__(
+            space, Weighted(base, np.exp(warping.logs(np.array([self.sigma]))[1]))
+        )

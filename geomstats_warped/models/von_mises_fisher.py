@@ -1,0 +1,162 @@
+"""Von Mises–Fisher laws on the unit sphere."""
+
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geomstats_warped._base import batching
+from geomstats_warped._base.arguments import as_count
+from geomstats_warped._base.family import Family, require_spread
+from geomstats_warped.numerics import bessel
+from geomstats_warped.numerics.fibers import sphere
+from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.rejection import rejection_sample
+from geomstats_warped.numerics.rows import Array, dot, norm
+from geomstats_warped.numerics.warped.engine import Engine
+from geomstats_warped.numerics.warped.polar import PolarGeometry, PolarWarping
+from geomstats_warped.warped.metric import WarpedMetric
+
+#: Above this κ, κ(1 − x·μ) would lose the twelfth digit of a log density.
+MAX_PLAIN_KAPPA = 1e4
+
+Law = tuple[Array, Array, Array]
+
+
+class VonMisesFisherWarping(PolarWarping):
+    """α² = A′ and β² = κA, where A is the derivative of the log normaliser."""
+
+    extent, most, is_hadamard = (1e-50, 1e14), 1e12, True
+
+    def __init__(self, n: int):
+        self.n = n
+
+    def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return log α, log β and β′/β."""
+        over_x, _, first, _ = bessel.ratio(self.n, sigma)
+        slope = (1 + first / over_x) / (2 * sigma)
+        return np.log(first) / 2, np.log(sigma * np.sqrt(over_x))[None], slope[None]
+
+    def bends(self, sigma: Array) -> tuple[Array, Array]:
+        """Return α′/α and the radial curvature."""
+        _, first, second, _ = bessel.curvature_terms(self.n, sigma)
+        return second / (2 * first), self.sectional(sigma)[1][None]
+
+    def sectional(self, sigma: Array) -> tuple[Array, Array]:
+        """Return the curvatures of tangential and of radial planes."""
+        _, first, second, f = bessel.curvature_terms(self.n, sigma)
+        return -(f**2) / (4 * first), f * (second / first + f) / (4 * first)
+
+    def gradient_terms(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return (α²)′, T′ and (α² − T)/κ, where T = A/κ."""
+        over_x, _, second, f = bessel.curvature_terms(self.n, sigma)
+        return second, -f * over_x, -f * over_x
+
+
+@functools.lru_cache(maxsize=32)
+def _geometry(n: int) -> PolarGeometry:
+    warping = VonMisesFisherWarping(n)
+    return PolarGeometry(n, Engine(warping), warping)
+
+
+class VonMisesFisherDistributions(Family):
+    """Densities ``exp(κ μ·x − ψ(κ))`` on the unit sphere, under the Fisher–Rao metric.
+
+    A point is ``κ·μ`` in ℝⁿ, with κ up to 1e12. The origin is the uniform law,
+    and an ordinary point. Densities are for the surface measure.
+
+    Parameters
+    ----------
+    sample_dim : int
+        The length n of an observation, at least 2.
+    equip : bool
+        Whether to equip the space with `WarpedMetric`.
+
+    Examples
+    --------
+    >>> space = VonMisesFisherDistributions(3)
+    >>> round(float(space.log_pdf([0, 0, 0], [0, 0, 1])), 9)
+    -2.531024247
+    """
+
+    _geometry: PolarGeometry
+
+    def __init__(self, sample_dim: int, equip: bool = True):
+        self.sample_dim = n = as_count(sample_dim, "sample_dim", 2)
+        self._support = sphere.Sphere(n)
+        self.support_shape = self._location_shape = (n,)
+        super().__init__(_geometry(n), equip)
+
+    @staticmethod
+    def default_metric() -> type[WarpedMetric]:
+        """Return the class of the Fisher–Rao metric."""
+        return WarpedMetric
+
+    def pack(self, direction: ArrayLike, kappa: ArrayLike) -> Array:
+        """Return points from unit vectors (..., n) and concentrations (...)."""
+
+        def checked(rows: Array) -> Array:
+            self._geometry.checked(rows[:, 0])
+            return rows
+
+        operands = [
+            self._observations(direction, "direction"),
+            batching.plain(kappa, "kappa")._replace(prepare=checked),
+        ]
+        return batching.apply(np.multiply, operands, self.shape, self.sample_dim)
+
+    def unpack(self, point: ArrayLike) -> tuple[Array, Array]:
+        """Return mean directions and concentrations; the first axis for κ = 0."""
+        rows = self._copy(point)
+        direction, kappa = sphere.unit(rows.reshape(-1, self.sample_dim))
+        return direction.reshape(rows.shape), kappa.reshape(rows.shape[:-1])[()]
+
+    def _law(self, points: Array) -> Law:
+        direction, kappa = self._geometry.prepare(points)
+        return (
+            direction,
+            kappa,
+            -bessel.log_normalizer_less_kappa(self.sample_dim, kappa),
+        )
+
+    def _log_pdf(self, law: Law, x: Array) -> Array:
+        direction, kappa, at_mode = law
+        fall = 1 - direction @ x.T
+        for row in np.flatnonzero(kappa > MAX_PLAIN_KAPPA):
+            fall[row] = 0.5 * norm(x - direction[row]) ** 2
+        return at_mode[:, None] - kappa[:, None] * fall
+
+    def _score(self, law: Law, x: Array) -> tuple[Array, Array]:
+        point = law[0] * law[1][:, None]
+        over_x = bessel.ratio(self.sample_dim, law[1])[0]
+        return x - over_x[:, None] * point, sphere.reject(point, x)
+
+    def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
+        """Use Wood's rejection method, on 1 − μ·x so that a large κ keeps its digits."""
+        m = self.sample_dim - 1
+        direction, kappa = (np.repeat(field, count, axis=0) for field in law[:2])
+        b = m / (2 * kappa + np.hypot(2 * kappa, m))
+
+        def propose(rows: Array) -> tuple[Array, Array]:
+            z, own = rng.beta(m / 2, m / 2, len(rows)), b[rows]
+            spread = 1 - (1 - own) * z
+            fall = 2 * own * z / spread
+            gain = kappa[rows] * (2 * own / (1 + own) - fall)
+            return fall, gain + m * np.log((1 + own) / (2 * spread))
+
+        fall = rejection_sample(propose, len(kappa), rng)[:, None]
+        side = sphere.unit(
+            sphere.reject(rng.standard_normal(direction.shape), direction)
+        )[0]
+        return (1 - fall) * direction + np.sqrt(fall * (2 - fall)) * side
+
+    def _fit(self, samples: Array, weights: Array) -> Array:
+        require_spread(samples, weights)
+        mean, offsets = density.center(
+            samples / np.linalg.norm(samples, axis=2, keepdims=True), weights
+        )
+        direction, length = sphere.unit(mean)
+        deficit = dot(weights, dot(offsets, offsets)) / (1 + length)
+        kappa = bessel.inverse_ratio(self.sample_dim, length, deficit)
+        self._geometry.checked(kappa)
+        return kappa[:, None] * direction

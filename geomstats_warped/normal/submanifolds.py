@@ -1,0 +1,228 @@
+"""Submanifolds of the multivariate normals whose geodesics are closed forms."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geomstats_warped._base import batching
+from geomstats_warped._base.arguments import as_count, as_finite, as_real
+from geomstats_warped._base.family import Family, require_spread
+from geomstats_warped._base.metric import Metric
+from geomstats_warped.normal.space import (
+    MultivariateNormalDistributions,
+    ShrinkableFamily,
+)
+from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics.fibers.euclidean import Euclidean
+from geomstats_warped.numerics.fibers.spd import SPD
+from geomstats_warped.numerics.fibers.weighted import Weighted
+from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.normal.diagonal import Diagonal, DiagonalGeometry
+from geomstats_warped.numerics.normal.reduction import Normals
+from geomstats_warped.numerics.rows import Array, dot, take
+
+
+class NormalSubmanifoldMetric(Metric):
+    """The Fisher–Rao metric, with geodesics confined to a submanifold of the normals."""
+
+
+class NormalSubmanifold(Family):
+    """Normals of which some entries of ``[mean, cov.ravel()]`` are fixed.
+
+    A point holds the other entries.
+    """
+
+    #: Whether its geodesics are geodesics among all normals too.
+    is_totally_geodesic: bool
+
+    def __init__(
+        self, geometry: Geometry, fixed: Array, positions: Array, n: int, equip: bool
+    ):
+        self.sample_dim, self._fixed, self._positions = n, fixed, positions
+        #: The space of all normals in as many variables.
+        self.full_space = MultivariateNormalDistributions(n)
+        self._support, self.support_shape = Euclidean(n), (n,)
+        super().__init__(geometry, equip)
+
+    @staticmethod
+    def default_metric() -> type[NormalSubmanifoldMetric]:
+        """Return the class of the induced metric."""
+        return NormalSubmanifoldMetric
+
+    def embed_tangent(self, vector: ArrayLike) -> Array:
+        """Return tangent vectors as vectors of `full_space`."""
+        own = as_finite(vector, "vector", self.shape)
+        whole = np.zeros(own.shape[:-1] + self.full_space.shape)
+        whole[..., self._positions] = own
+        return whole
+
+    def embed(self, point: ArrayLike) -> Array:
+        """Return points as points of `full_space`."""
+        whole = self.embed_tangent(self._valid(point, "point", self.shape))
+        whole[..., : len(self._fixed)] += self._fixed
+        return whole
+
+    def _valid(self, value: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
+        operand = batching.valid_rows(self._geometry, value, name, shape)
+        return batching.apply(lambda rows: rows, [operand], self.shape, self.shape[0])
+
+    def _log_pdf(self, law: Any, x: Array) -> Array:
+        return density.log_pdf(law, x)
+
+    def _score(self, law: Any, x: Array) -> tuple[Array, Array]:
+        by_point, by_x = self.full_space._score(law, x)
+        return by_point[:, self._positions], by_x
+
+    def _sample(self, law: Any, count: int, rng: np.random.Generator) -> Array:
+        return density.draw(law, count, rng)
+
+
+class FixedCovarianceNormalDistributions(NormalSubmanifold):
+    """Normals with the covariance `cov`. A point is the mean.
+
+    The distance is Mahalanobis', which is longer than that among all normals.
+    """
+
+    is_totally_geodesic = False
+
+    def __init__(self, cov: ArrayLike, equip: bool = True):
+        cov = as_finite(cov, "cov")
+        if cov.ndim != 2 or not 0 < len(cov) == cov.shape[1]:
+            raise ValueError(f"cov must be one square matrix; got shape {cov.shape}.")
+        with batching.blame("cov", ()):
+            self._cov = covariance.factor(cov[None].copy())
+        n, self.cov = len(cov), self._cov.cov[0]
+        fixed = np.r_[np.zeros(n), self.cov.ravel()]
+        super().__init__(
+            Euclidean(n, self._cov.factor[0]), fixed, np.arange(n), n, equip
+        )
+
+    def pack(self, mean: ArrayLike) -> Array:
+        """Return points from means."""
+        return self._valid(mean, "mean", self.shape)
+
+    def unpack(self, point: ArrayLike) -> tuple[Array]:
+        """Return the means, in a tuple as on every space."""
+        return (self._copy(point),)
+
+    def _law(self, points: Array) -> Normals:
+        return Normals(points, take(self._cov, np.zeros(len(points), int)))
+
+    def _fit(self, samples: Array, weights: Array) -> Array:
+        return density.center(samples, weights)[0]
+
+
+class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
+    """Normals with the mean `mean`. A point is ``cov.ravel()``. Totally geodesic."""
+
+    is_totally_geodesic = True
+
+    def __init__(self, mean: ArrayLike, equip: bool = True):
+        self.mean = as_finite(mean, "mean").copy()
+        if self.mean.ndim != 1 or not self.mean.size:
+            raise ValueError(f"mean must be one vector; got shape {self.mean.shape}.")
+        n = len(self.mean)
+        super().__init__(
+            Weighted(SPD(n), np.sqrt(0.5)), self.mean, n + np.arange(n * n), n, equip
+        )
+
+    def pack(self, cov: ArrayLike) -> Array:
+        """Return points from covariances (..., n, n)."""
+        return self._valid(cov, "cov", 2 * self.support_shape)
+
+    def unpack(self, point: ArrayLike) -> tuple[Array]:
+        """Return the covariances, in a tuple as on every space."""
+        rows = self._copy(point)
+        return (rows.reshape(rows.shape[:-1] + 2 * self.support_shape),)
+
+    def _law(self, points: Array) -> Normals:
+        return Normals(
+            np.tile(self.mean, (len(points), 1)), self._geometry.prepare(points)
+        )
+
+    def _fit(self, samples: Array, weights: Array, shrinkage: float = 0.0) -> Array:
+        return covariance.factor(
+            density.scatter(samples - self.mean, weights, shrinkage)
+        ).cov
+
+
+class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
+    """Normals with diagonal covariance. A point is ``[means, variances]``.
+
+    Unlike in geomstats' class of this name, tangent vectors are derivatives of
+    these coordinates. It is totally geodesic only for one variable.
+    """
+
+    _geometry: DiagonalGeometry
+    _free = slice(None)
+
+    def __init__(self, sample_dim: int, equip: bool = True):
+        n = as_count(sample_dim, "sample_dim")
+        means = np.arange(n)[self._free]
+        self.is_totally_geodesic = len(means) == 1
+        positions = np.r_[means, n + (n + 1) * np.arange(n)]
+        super().__init__(
+            DiagonalGeometry(n, self._free), np.zeros(0), positions, n, equip
+        )
+
+    def pack(self, mean: ArrayLike, variance: ArrayLike) -> Array:
+        """Return points from the free means and the variances (..., n)."""
+        operands = [
+            batching.plain(mean, "mean", (self.dim - self.sample_dim,)),
+            batching.valid_rows(
+                DiagonalGeometry(self.sample_dim, slice(0)),
+                variance,
+                "variance",
+                self.support_shape,
+            ),
+        ]
+        return batching.apply(
+            lambda *rows: np.hstack(rows), operands, self.shape, self.dim
+        )
+
+    def unpack(self, point: ArrayLike) -> tuple[Array, Array]:
+        """Return the free means and the variances."""
+        rows = self._copy(point)
+        return rows[..., : -self.sample_dim], rows[..., -self.sample_dim :]
+
+    def _log_pdf(self, law: Diagonal, x: Array) -> Array:
+        white = (x - law.mean[:, None]) / law.std[:, None]
+        return -0.5 * (
+            dot(white, white) + np.log(2 * np.pi * law.variance).sum(axis=1)[:, None]
+        )
+
+    def _score(self, law: Diagonal, x: Array) -> tuple[Array, Array]:
+        pull = (x - law.mean) / law.variance
+        return self._geometry.join(pull, 0.5 * (pull**2 - 1 / law.variance)), -pull
+
+    def _sample(self, law: Diagonal, count: int, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal((len(law.mean), count, self.sample_dim))
+        return law.mean[:, None] + law.std[:, None] * noise
+
+    def _fit(self, samples: Array, weights: Array, shrinkage: float = 0.0) -> Array:
+        mean, offsets = density.center(samples, weights)
+        variance = (weights[:, None] @ offsets**2)[:, 0]
+        points = self._geometry.join(mean, variance)
+        variance += (mean - self._geometry.split(points)[0]) ** 2
+        if not variance.any(axis=1).all():
+            require_spread(samples, weights)
+        points[:, -self.sample_dim :] = np.where(
+            variance > 0, variance, shrinkage * variance.mean(axis=1, keepdims=True)
+        )
+        self._geometry.prepare(points)
+        return points
+
+
+class AxisNormalDistributions(DiagonalNormalDistributions):
+    """Diagonal normals whose mean lies on one axis. Totally geodesic.
+
+    A point is ``[mean along the axis, variances]``, of length n + 1.
+    """
+
+    def __init__(self, sample_dim: int, axis: int = 0, equip: bool = True):
+        self.axis = as_count(axis, "axis", 0, as_count(sample_dim, "sample_dim") - 1)
+        self._free = slice(self.axis, self.axis + 1)
+        super().__init__(sample_dim, equip)

@@ -1,0 +1,177 @@
+"""Symmetric positive definite matrices, with |V|² = tr (X⁻¹V)²."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics.covariance import Factored
+from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.linalg import congruence, frobenius, mul, sym
+from geomstats_warped.numerics.rows import Array, dot, require, take
+
+#: Eigenvalues of X⁻¹Y − I give log λ to eleven digits over this range of λ.
+MAX_RANGE = 1e5
+#: The logarithm of a float64 is smaller than this.
+MAX_LOG = 1400.0
+
+
+def _trace(stack: Array) -> Array:
+    return linalg.diagonal(stack).sum(axis=1)
+
+
+def log_spectrum(
+    start: Factored, end: Factored, frame_kind: Literal["F", "dual"] | None = None
+) -> tuple[Array, Array]:
+    """Return l and F with X = FFᵀ and Y = F diag(exp l) Fᵀ; F or F⁻ᵀ if asked for."""
+    change = congruence(start.inverse, end.cov - start.cov)
+    # An overflow becomes a singular ratio, which the careful method takes over.
+    change[~np.isfinite(linalg.frobenius(change, change))] = -np.eye(change.shape[1])
+    if frame_kind:
+        values, basis = linalg.eigh(change)
+        frame = mul(start.factor if frame_kind == "F" else start.inverse.mT, basis)
+    else:
+        values, frame = linalg.eigvalsh(change), change
+    logs = np.log1p(values)
+    reach = np.maximum(1 + values.max(axis=1), 1.0)
+    wide = np.flatnonzero(~(reach < MAX_RANGE * (1 + values.min(axis=1))))
+    if wide.size:
+        primal, inverse, std = covariance.diagonalize(*take((start.cov, end.cov), wide))
+        frame[wide] = primal if frame_kind == "F" else inverse.mT
+        logs[wide] = 2 * np.log(std)
+    return logs, frame
+
+
+class SPD(Geometry):
+    """Flattened n × n matrices. With `split`, determinant and shape are two parts."""
+
+    is_hadamard = is_open = True
+
+    def __init__(self, n: int, split: bool = False):
+        self.n, self.size, self.dim = n, n * n, n * (n + 1) // 2
+        self.n_parts = 2 if split and n > 1 else 1
+
+    def _matrices(self, rows: Array) -> Array:
+        return linalg.arrange(rows, self.n).reshape(-1, self.n, self.n)
+
+    def _moved(self, frame: Array, matrices: Array) -> Array:
+        return sym(congruence(frame, matrices)).reshape(-1, self.size)
+
+    def _at_identity(self, state: Factored, vectors: Array) -> Array:
+        return congruence(state.inverse, self._matrices(vectors))
+
+    def prepare(self, points: Array) -> Factored:
+        return covariance.factor(self._matrices(points))
+
+    def contains(self, points: Array, tolerance: float) -> Array:
+        return covariance.is_covariance(self._matrices(points), tolerance)
+
+    def project(self, points: Array) -> Array:
+        return covariance.nearest_covariance(self._matrices(points)).reshape(
+            points.shape
+        )
+
+    def random(self, count: int, bound: float) -> Array:
+        return covariance.random(count, self.n, bound).reshape(count, self.size)
+
+    def to_tangent(self, vectors: Array, points: Array) -> Array:
+        return 0.5 * (vectors + vectors[:, linalg.transposition(self.n)])
+
+    def is_tangent(self, vectors: Array, points: Array, tolerance: float) -> Array:
+        return covariance.is_symmetric(
+            *map(self._matrices, (vectors, points)), tolerance
+        )
+
+    def tangent(self, state: Factored, vectors: Array) -> Array:
+        clean = covariance.symmetrized(self._matrices(vectors), state.cov)
+        return clean.reshape(vectors.shape)
+
+    def whiten(self, state: Factored, vectors: Array) -> Array:
+        return linalg.to_coordinates(self._at_identity(state, vectors))
+
+    def unwhiten(self, state: Factored, coordinates: Array) -> Array:
+        return self._moved(state.factor, linalg.from_coordinates(coordinates, self.n))
+
+    def flat(self, state: Factored, vectors: Array) -> Array:
+        return self._moved(state.inverse.mT, self._at_identity(state, vectors))
+
+    def sharp(self, state: Factored, covectors: Array) -> Array:
+        return self._moved(state.cov, self._matrices(covectors))
+
+    def metric_gradient(self, state: Factored, left: Array, right: Array) -> Array:
+        product = mul(self._at_identity(state, left), self._at_identity(state, right))
+        return self._moved(state.inverse.mT, -2 * product)
+
+    def curvature(self, state: Factored, a: Array, b: Array, c: Array) -> Array:
+        A, B, C = (self._at_identity(state, vectors) for vectors in (a, b, c))
+        return self._moved(state.factor, -0.5 * mul(mul(A, B) - mul(B, A), C))
+
+    def _half_way(self, state: Factored, velocity: Array) -> tuple[Array, Array, Array]:
+        """Return L U exp(Λ/2), with the spectrum Λ, U of the whitened velocity."""
+        rate = self._at_identity(state, velocity)
+        require(
+            np.abs(rate) < MAX_LOG,
+            "the geodesic leaves the range of float64; shorten the tangent vector",
+            OutOfRangeError,
+        )
+        values, basis = linalg.eigh(rate)
+        return mul(state.factor, basis * np.exp(values / 2)[:, None]), values, basis
+
+    def exp(self, state: Factored, velocity: Array) -> Array:
+        frame = self._half_way(state, velocity)[0]
+        return covariance.from_factor(frame).reshape(-1, self.size)
+
+    def transport(self, state: Factored, velocity: Array, vectors: Array) -> Array:
+        frame, _, basis = self._half_way(state, velocity)
+        return self._moved(mul(frame, basis.mT), self._at_identity(state, vectors))
+
+    def log(self, start: Factored, end: Factored, memory: Array | None = None) -> Array:
+        return sym(linalg.from_spectrum(*log_spectrum(start, end, "F"))).reshape(
+            -1, self.size
+        )
+
+    def squared_dist(self, start: Factored, end: Factored) -> Array:
+        logs = log_spectrum(start, end)[0]
+        return dot(logs, logs)
+
+    def part_squared_dists(self, start: Factored, end: Factored) -> Array:
+        if self.n_parts == 1:
+            return super().part_squared_dists(start, end)
+        logs = log_spectrum(start, end)[0]
+        mean = logs.mean(axis=1)
+        logs -= mean[:, None]
+        return np.column_stack([self.n * mean**2, dot(logs, logs)])
+
+    def part_inner(self, state: Factored, left: Array, right: Array) -> Array:
+        if self.n_parts == 1:
+            return super().part_inner(state, left, right)
+        A = self._at_identity(state, left)
+        B = A if right is left else self._at_identity(state, right)
+        a, b, identity = _trace(A) / self.n, _trace(B) / self.n, np.eye(self.n)
+        shape = frobenius(
+            A - a[:, None, None] * identity, B - b[:, None, None] * identity
+        )
+        return np.column_stack([self.n * a * b, shape])
+
+    def scale_parts(self, state: Factored, vectors: Array, weights: Array) -> Array:
+        if self.n_parts == 1:
+            return vectors * weights
+        mean = (
+            frobenius(mul(state.inverse, self._matrices(vectors)), state.inverse)
+            / self.n
+        )
+        dilation = mean[:, None] * state.cov.reshape(-1, self.size)
+        return weights[:, :1] * dilation + weights[:, 1:] * (vectors - dilation)
+
+    def centroid(self, points: Array, average: Any) -> Array:
+        """Return the geometric means of the arithmetic and the harmonic means."""
+        inverse = self.prepare(points).inverse
+        precision = average @ mul(inverse.mT, inverse).reshape(points.shape)
+        inverse = self.prepare(self.project(precision)).inverse
+        narrow = self.prepare(
+            self.project(mul(inverse.mT, inverse).reshape(-1, self.size))
+        )
+        return self.exp(
+            narrow, 0.5 * self.log(narrow, self.prepare(self.project(average @ points)))
+        )

@@ -1,0 +1,84 @@
+"""A geometry whose parts are stretched by constant factors."""
+
+from typing import Any
+
+import numpy as np
+
+from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.rows import Array
+
+
+def weighted_metric_gradient(
+    base: Geometry, state: State, left: Array, right: Array, weights: Array
+) -> Array:
+    """Differentiate Σ w_q ⟨left, right⟩_q, whose parts may turn with the point."""
+    return 0.5 * (
+        base.metric_gradient(state, base.scale_parts(state, left, weights), right)
+        + base.metric_gradient(state, left, base.scale_parts(state, right, weights))
+    )
+
+
+class Weighted(Geometry):
+    """The metric Σ β_q² Q_q, which has the geodesics of the metric Q of `base`."""
+
+    def __init__(self, base: Geometry, betas: Array):
+        self._base, self._betas = base, np.reshape(betas, (1, -1))
+        self.size, self.dim = base.size, base.dim
+        self.is_hadamard, self.is_open = base.is_hadamard, base.is_open
+
+    def prepare(self, points: Array) -> State:
+        return self._base.prepare(points)
+
+    def contains(self, points: Array, tolerance: float) -> Array:
+        return self._base.contains(points, tolerance)
+
+    def project(self, points: Array) -> Array:
+        return self._base.project(points)
+
+    def random(self, count: int, bound: float) -> Array:
+        return self._base.random(count, bound)
+
+    def to_tangent(self, vectors: Array, points: Array) -> Array:
+        return self._base.to_tangent(vectors, points)
+
+    def is_tangent(self, vectors: Array, points: Array, tolerance: float) -> Array:
+        return self._base.is_tangent(vectors, points, tolerance)
+
+    def tangent(self, state: State, vectors: Array) -> Array:
+        return self._base.tangent(state, vectors)
+
+    def _scaled(self, state: State, vectors: Array, power: int) -> Array:
+        return self._base.scale_parts(state, vectors, self._betas**power)
+
+    def whiten(self, state: State, vectors: Array) -> Array:
+        return self._base.whiten(state, self._scaled(state, vectors, 1))
+
+    def unwhiten(self, state: State, coordinates: Array) -> Array:
+        return self._scaled(state, self._base.unwhiten(state, coordinates), -1)
+
+    def flat(self, state: State, vectors: Array) -> Array:
+        return self._base.flat(state, self._scaled(state, vectors, 2))
+
+    def sharp(self, state: State, covectors: Array) -> Array:
+        return self._scaled(state, self._base.sharp(state, covectors), -2)
+
+    def metric_gradient(self, state: State, left: Array, right: Array) -> Array:
+        return weighted_metric_gradient(self._base, state, left, right, self._betas**2)
+
+    def curvature(self, state: State, a: Array, b: Array, c: Array) -> Array:
+        return self._base.curvature(state, a, b, c)
+
+    def exp(self, state: State, velocity: Array) -> Array:
+        return self._base.exp(state, velocity)
+
+    def log(self, start: State, end: State, memory: Array | None = None) -> Array:
+        return self._base.log(start, end)
+
+    def squared_dist(self, start: State, end: State) -> Array:
+        return self._base.part_squared_dists(start, end) @ self._betas[0] ** 2
+
+    def transport(self, state: State, velocity: Array, vectors: Array) -> Array:
+        return self._base.transport(state, velocity, vectors)
+
+    def centroid(self, points: Array, average: Any) -> Array:
+        return self._base.centroid(points, average)

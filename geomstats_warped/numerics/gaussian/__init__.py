@@ -1,0 +1,1 @@
+"""Normalisers and samplers of Riemannian Gaussians, one factor at a time."""

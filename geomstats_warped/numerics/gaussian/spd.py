@@ -1,0 +1,104 @@
+"""The normaliser of Riemannian Gaussians on SPD(n), for the Riemannian volume.
+
+By de Bruijn's identity, with c = n(n² − 1)/24,
+
+    Z = 2^{n(n−1)/4} π^{n²/2} / Γₙ(n/2) · (2πσ²)^{n/2} · e^{cσ²} · Pf[erf((j − i)σ/2)].
+
+The Pfaffian cancels badly for small σ. It equals a Hankel determinant of a
+positive measure, which the Lanczos process evaluates stably.
+"""
+
+import functools
+
+import numpy as np
+from scipy.special import multigammaln
+
+from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics.gaussian import spd_sampling
+from geomstats_warped.numerics.gaussian.factor import Factor, flat_cumulants
+from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.table import SPARSE, Table, tabulate
+
+#: The range of log σ to tabulate. Above it the Pfaffian is 1 to rounding.
+LOG_RANGE = -21, 3
+
+
+def log_pfaffian(n: int, sigma: float) -> Array:
+    """Return log Pf and its three derivatives by η, over σ², σ⁴ and σ⁶."""
+    half, reach = n // 2, np.sqrt(2 * n) + 7
+    period = int(np.ceil(n / 2 + reach / sigma)) + 1
+    step = np.pi / period
+    k = np.arange(int(np.ceil(reach * sigma / step)))
+    t = (k + 0.5) * step
+    square = 2 * (t / sigma) ** 2
+    mass = 2 * step / np.pi * np.exp(-square / 2) * np.sin(t) / t
+    # The variable y is periodic and even in t, so the nodes fold onto one half period.
+    folded = np.minimum(k % (2 * period), 2 * period - 1 - k % (2 * period))
+    moments = np.array([np.bincount(folded, mass * square**p) for p in range(4)])
+    y = 4 * np.sin((np.arange(moments.shape[1]) + 0.5) * step / 2) ** 2
+    kept = moments[0] > 0
+    y, moments = y[kept], (moments * y ** (n % 2))[:, kept]
+
+    basis, vector, value = np.empty((half, len(y))), np.sqrt(moments[0]), 0.0
+    for i in range(half):
+        for _ in range(2):
+            vector = vector - basis[:i] @ vector @ basis[:i]
+        length = np.linalg.norm(vector)
+        value += 2 * (half - i) * np.log(length)
+        basis[i] = vector / length
+        vector = y * basis[i]
+    G1, G2, G3 = (basis * (moments[1:, None] / moments[0])) @ basis.T
+    second = np.trace(G2) - np.vdot(G1, G1)
+    third = np.trace(G3) - 3 * np.vdot(G1, G2) + 2 * np.vdot(G1 @ G1, G1)
+    return np.array([value, np.trace(G1), second, third])
+
+
+@functools.lru_cache(maxsize=32)
+def _pfaffian_table(n: int) -> Table:
+    def columns(logs: Array) -> Array:
+        return np.transpose(
+            [log_pfaffian(n, sigma) for sigma in np.exp(logs)]
+        ) / _scales(n)
+
+    table = tabulate(columns, *LOG_RANGE, SPARSE)
+    assert table is not None and (table.low, table.high) == LOG_RANGE
+    return table
+
+
+def _scales(n: int) -> Array:
+    """Return the sizes of the terms that cancel in each result of `log_pfaffian`."""
+    return np.array([[n**2], [n**2], [4 * n**3], [16 * n**4]])
+
+
+class SPDFactor(Factor):
+    """SPD(n) for n ≥ 2, as its log-determinant and its matrices of determinant 1."""
+
+    def __init__(self, n: int):
+        self.n, self.dims = n, (1, n * (n + 1) // 2 - 1)
+
+    def _pfaffian(self, sigma: Array) -> Array:
+        logs = np.log(sigma)
+        return _pfaffian_table(self.n)(logs) * _scales(self.n) * (logs < LOG_RANGE[1])
+
+    def cumulants(self, sigma: Array) -> Array:
+        n = self.n
+        shape = flat_cumulants(n - 1, sigma) + self._pfaffian(sigma)
+        shape += np.array([[1], [2], [8], [48]]) * (n * (n * n - 1) / 24 * sigma**2)
+        shape[0] += (
+            n * (n - 1) / 4 * np.log(2)
+            + n * n / 2 * np.log(np.pi)
+            - multigammaln(n / 2, n)
+        )
+        return np.stack([flat_cumulants(1, sigma), shape], axis=1)
+
+    def draw(self, sigma: Array, rng: np.random.Generator) -> Array:
+        n, slack = self.n, 1 / sigma**2 - self.n / 12
+        narrow_rate = self.cumulants(sigma)[0, 1] + self.dims[1] / 2 * np.log(
+            np.maximum(slack, 0) / (2 * np.pi)
+        )
+        logs = spd_sampling.log_eigenvalues(
+            n, sigma, narrow_rate, self._pfaffian(sigma)[0], rng
+        )
+        # The signs that QR leaves on the columns do not matter here.
+        rotations = np.linalg.qr(rng.standard_normal((len(sigma), n, n)))[0]
+        return linalg.to_coordinates(linalg.from_spectrum(logs, rotations))

@@ -1,0 +1,209 @@
+"""Warped products, on points [x.ravel(), σ]."""
+
+from typing import Any, NamedTuple
+
+import autograd.numpy as anp
+import numpy as np
+
+from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.fibers.weighted import weighted_metric_gradient
+from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.rows import Array, dot, ratio, require
+from geomstats_warped.numerics.warped.profile import Link, Profile
+
+
+class Scaled(NamedTuple):
+    """The states of locations in the fibre, with their scales."""
+
+    location: State
+    sigma: Array
+
+
+def _join(fiber_part: Array, scale_part: Array) -> Array:
+    return np.concatenate([fiber_part, scale_part[:, None]], axis=1)
+
+
+class WarpedGeometry(Geometry):
+    """The metric α(σ)²dσ² + Σ β_q(σ)² Q_q, where Q_q are the parts of `fiber`."""
+
+    def __init__(self, fiber: Geometry, profile: Profile):
+        self.fiber, self.profile = fiber, profile
+        self.size, self.dim = fiber.size + 1, fiber.dim + 1
+        self.is_hadamard = fiber.is_hadamard and profile.is_hadamard
+        self.is_open, self.memory_size = fiber.is_open, fiber.n_parts
+
+    @property
+    def footprint(self) -> int:
+        return max(self.fiber.footprint, self.profile.footprint)
+
+    @property
+    def transport_footprint(self) -> int:
+        return max(self.fiber.transport_footprint, self.profile.footprint)
+
+    def checked(self, sigma: Array) -> Array:
+        """Return scales, and refuse those that are not supported."""
+        least, most = self.profile.bounds
+        valid = (sigma >= least) & (sigma <= most)
+        if not valid.all():
+            cause = f"σ = {sigma[valid.argmin()]:.6g} is outside the supported range"
+            require(valid, f"{cause}, {least:.6g} to {most:.6g}", OutOfRangeError)
+        return sigma
+
+    def prepare(self, points: Array) -> Scaled:
+        return Scaled(self.fiber.prepare(points[:, :-1]), self.checked(points[:, -1]))
+
+    def contains(self, points: Array, tolerance: float) -> Array:
+        (least, most), sigma = self.profile.bounds, points[:, -1]
+        return (
+            self.fiber.contains(points[:, :-1], tolerance)
+            & (sigma >= least)
+            & (sigma <= most)
+        )
+
+    def project(self, points: Array) -> Array:
+        return _join(
+            self.fiber.project(points[:, :-1]),
+            np.clip(points[:, -1], *self.profile.bounds),
+        )
+
+    def random(self, count: int, bound: float) -> Array:
+        return _join(self.fiber.random(count, bound), self.profile.random(count, bound))
+
+    def to_tangent(self, vectors: Array, points: Array) -> Array:
+        horizontal = self.fiber.to_tangent(vectors[:, :-1], points[:, :-1])
+        return anp.concatenate([horizontal, vectors[:, -1:]], axis=1)
+
+    def is_tangent(self, vectors: Array, points: Array, tolerance: float) -> Array:
+        return self.fiber.is_tangent(vectors[:, :-1], points[:, :-1], tolerance)
+
+    def tangent(self, state: Scaled, vectors: Array) -> Array:
+        return _join(
+            self.fiber.tangent(state.location, vectors[:, :-1]), vectors[:, -1]
+        )
+
+    def _scaled(
+        self, state: Scaled, u: Array, u_sigma: Array, power: int
+    ) -> tuple[Array, Array]:
+        alpha, betas = self.profile.scales(state.sigma)
+        return self.fiber.scale_parts(
+            state.location, u, betas**power
+        ), u_sigma * alpha**power
+
+    def whiten(self, state: Scaled, vectors: Array) -> Array:
+        u, rise = self._scaled(state, vectors[:, :-1], vectors[:, -1], 1)
+        return _join(self.fiber.whiten(state.location, u), rise)
+
+    def unwhiten(self, state: Scaled, coordinates: Array) -> Array:
+        u = self.fiber.unwhiten(state.location, coordinates[:, :-1])
+        return _join(*self._scaled(state, u, coordinates[:, -1], -1))
+
+    def flat(self, state: Scaled, vectors: Array) -> Array:
+        u, rise = self._scaled(state, vectors[:, :-1], vectors[:, -1], 2)
+        return _join(self.fiber.flat(state.location, u), rise)
+
+    def sharp(self, state: Scaled, covectors: Array) -> Array:
+        u = self.fiber.sharp(state.location, covectors[:, :-1])
+        return _join(*self._scaled(state, u, covectors[:, -1], -2))
+
+    def inner(self, state: Scaled, left: Array, right: Array) -> Array:
+        alpha, betas = self.profile.scales(state.sigma)
+        u = left[:, :-1]
+        parts = self.fiber.part_inner(
+            state.location, u, u if right is left else right[:, :-1]
+        )
+        return dot(betas**2, parts) + (alpha * left[:, -1]) * (alpha * right[:, -1])
+
+    def step_scale(self, state: Scaled) -> Array:
+        return np.minimum(self.profile.scales(state.sigma)[0] * state.sigma, 1.0)
+
+    def metric_gradient(self, state: Scaled, left: Array, right: Array) -> Array:
+        (location, sigma), u, v = state, left[:, :-1], right[:, :-1]
+        alpha, betas = self.profile.scales(sigma)
+        alpha_slope, beta_slopes, _ = self.profile.jets(sigma)
+        by_sigma = dot(beta_slopes * betas**2, self.fiber.part_inner(location, u, v))
+        by_sigma += alpha_slope * alpha**2 * left[:, -1] * right[:, -1]
+        return _join(
+            weighted_metric_gradient(self.fiber, location, u, v, betas**2), 2 * by_sigma
+        )
+
+    def curvature(self, state: Scaled, a: Array, b: Array, c: Array) -> Array:
+        """Apply Gauss's equation along the fibres, and the radial curvature across."""
+        fiber, (location, sigma) = self.fiber, state
+        alpha, betas = self.profile.scales(sigma)
+        _, slopes, radial = self.profile.jets(sigma)
+        slopes = slopes / alpha[:, None]
+        (u, x), (v, y), (w, z) = ((t[:, :-1], alpha * t[:, -1]) for t in (a, b, c))
+        uw, vw = (betas**2 * fiber.part_inner(location, t, w) for t in (u, v))
+        on_u = (z * y)[:, None] * radial - dot(slopes, vw)[:, None] * slopes
+        on_v = (z * x)[:, None] * radial - dot(slopes, uw)[:, None] * slopes
+        horizontal = fiber.scale_parts(location, u, on_u) - fiber.scale_parts(
+            location, v, on_v
+        )
+        vertical = x * dot(radial, vw) - y * dot(radial, uw)
+        return _join(horizontal + fiber.curvature(location, u, v, w), vertical / alpha)
+
+    def squared_dist(self, start: Scaled, end: Scaled) -> Array:
+        dists = np.sqrt(self.fiber.part_squared_dists(start.location, end.location))
+        return self.profile.length(start.sigma, end.sigma, dists) ** 2
+
+    def log(self, start: Scaled, end: Scaled, memory: Array | None = None) -> Array:
+        u = self.fiber.log(start.location, end.location)
+        dists = np.sqrt(self.fiber.part_inner(start.location, u, u))
+        length, rise, run = self.profile.connect(start.sigma, end.sigma, dists, memory)
+        alpha, betas = self.profile.scales(start.sigma)
+        weights = ratio(length[:, None] * run, betas * dists)
+        return _join(
+            self.fiber.scale_parts(start.location, u, weights), length * rise / alpha
+        )
+
+    def _launch(
+        self, state: Scaled, velocity: Array
+    ) -> tuple[Link, Array, Array, Array]:
+        """Return reduced velocities, with the speeds in the fibres, α and β."""
+        alpha, betas = self.profile.scales(state.sigma)
+        u = velocity[:, :-1]
+        speeds = np.sqrt(self.fiber.part_inner(state.location, u, u))
+        rise, run = alpha * velocity[:, -1], betas * speeds
+        length = np.sqrt(rise**2 + dot(run, run))
+        require(
+            length < np.inf,
+            "the tangent vector is too long for float64",
+            OutOfRangeError,
+        )
+        return (
+            Link(length, ratio(rise, length), ratio(run, length[:, None])),
+            speeds,
+            alpha,
+            betas,
+        )
+
+    def exp(self, state: Scaled, velocity: Array) -> Array:
+        link, speeds, _, _ = self._launch(state, velocity)
+        shot = self.profile.shoot(state.sigma, link, None)
+        shift = self.fiber.scale_parts(
+            state.location, velocity[:, :-1], ratio(shot.travel, speeds)
+        )
+        return _join(self.fiber.exp(state.location, shift), shot.sigma)
+
+    def transport(self, state: Scaled, velocity: Array, vectors: Array) -> Array:
+        """Turn the components along the geodesic, and rescale those across it."""
+        fiber, location, u, w = (
+            self.fiber,
+            state.location,
+            velocity[:, :-1],
+            vectors[:, :-1],
+        )
+        link, speeds, alpha, betas = self._launch(state, velocity)
+        along = betas * ratio(fiber.part_inner(location, w, u), speeds)
+        shot = self.profile.shoot(state.sigma, link, (alpha * vectors[:, -1], along))
+        end_alpha, end_betas = self.profile.scales(shot.sigma)
+        turned = fiber.scale_parts(location, w, betas / end_betas)
+        turned += fiber.scale_parts(
+            location, u, ratio(shot.run - along, speeds * end_betas)
+        )
+        shift = fiber.scale_parts(location, u, ratio(shot.travel, speeds))
+        return _join(fiber.transport(location, shift, turned), shot.rise / end_alpha)
+
+    def centroid(self, points: Array, average: Any) -> Array:
+        sigma = np.clip(np.exp(average @ np.log(points[:, -1])), *self.profile.bounds)
+        return _join(self.fiber.centroid(points[:, :-1], average), sigma)

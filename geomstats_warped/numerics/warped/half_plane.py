@@ -1,0 +1,82 @@
+"""The hyperbolic half-plane (c²dσ² + dx²)/σ², in closed form.
+
+It is the geometry of a normal with a standard deviation σ in d = c²/2
+variables. Arguments broadcast entry by entry, and shifts in x may be negative.
+"""
+
+import numpy as np
+
+from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.rows import TINY, Array, ratio, require
+from geomstats_warped.numerics.warped.profile import Link, Profile, Shot, rotate
+
+
+def length(c: float, root_product: Array, climb: Array, shift: Array) -> Array:
+    """Return distances, given √(σₐσ_b), σ_b − σₐ and the shift in x."""
+    half_sinh = (
+        np.sqrt((climb / root_product) ** 2 + (shift / (c * root_product)) ** 2) / 2
+    )
+    return 2 * c * np.arcsinh(half_sinh)
+
+
+def heading(c: float, sigma: Array, climb: Array, shift: Array) -> tuple[Array, Array]:
+    """Return the unit velocities (rise, run) at σ, to σ + climb."""
+    climb, shift = climb / sigma, shift / (c * sigma)
+    rise, run = climb * (2 + climb) + shift**2, 2 * shift
+    size = np.hypot(rise, run)
+    return ratio(rise, size), ratio(run, size)
+
+
+def shoot(c: float, sigma: Array, link: Link) -> Shot:
+    """Follow geodesics."""
+    time, rise, run = link.length / c, link.rise, link.run
+    # 1 ∓ rise, without cancellation; a zero velocity counts as rising.
+    rise = np.where(time == 0, 1.0, rise)
+    large = 1 + np.abs(rise)
+    small = run**2 / large
+    growing = np.where(rise > 0, small, large) * np.exp(time) / 2
+    fading = np.where(rise > 0, large, small) * np.exp(-time) / 2
+    shrink = growing + fading
+    end = sigma / shrink
+    require(
+        (end > TINY) & (end < 1 / TINY),
+        "the geodesic leaves the range of float64; shorten the tangent vector",
+        OutOfRangeError,
+    )
+    return Shot(
+        end, c * end * run * np.sinh(time), (fading - growing) / shrink, run / shrink
+    )
+
+
+class HalfSpace(Profile):
+    """The profile α = c/σ, β = 1/σ."""
+
+    n_parts, is_hadamard = 1, True
+    bounds = TINY, 1 / TINY
+
+    def __init__(self, c: float):
+        self.c = c
+
+    def scales(self, sigma: Array) -> tuple[Array, Array]:
+        return self.c / sigma, 1 / sigma[:, None]
+
+    def jets(self, sigma: Array) -> tuple[Array, Array, Array]:
+        return -1 / sigma, -1 / sigma[:, None], np.full((len(sigma), 1), -(self.c**-2))
+
+    def length(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Array:
+        return length(
+            self.c, np.sqrt(sigma_a * sigma_b), sigma_b - sigma_a, dists[:, 0]
+        )
+
+    def connect(
+        self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None
+    ) -> Link:
+        rise, run = heading(self.c, sigma_a, sigma_b - sigma_a, dists[:, 0])
+        return Link(self.length(sigma_a, sigma_b, dists), rise, run[:, None])
+
+    def shoot(
+        self, sigma: Array, link: Link, carry: tuple[Array, Array] | None
+    ) -> Shot:
+        shot = shoot(self.c, sigma, link._replace(run=link.run[:, 0]))
+        shot = shot._replace(travel=shot.travel[:, None], run=shot.run[:, None])
+        return shot if carry is None else rotate(link, shot, carry)

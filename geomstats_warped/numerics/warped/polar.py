@@ -1,0 +1,237 @@
+"""A warped product over a sphere, closed up smoothly at the origin of ℝⁿ."""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.fibers import sphere
+from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
+from geomstats_warped.numerics.warped.engine import Engine
+from geomstats_warped.numerics.warped.profile import Link, Shot
+from geomstats_warped.numerics.warped.warping import Warping
+
+#: Within this radius the metric is Euclidean to rounding, so a smaller problem
+#: is solved magnified to this size.
+FLAT_RADIUS = 1e-9
+#: The origin is stood in for by a point this much nearer to it than the problem
+#: is large, and a geodesic through it by one that misses it by as much.
+MISS = 1e-18
+
+
+class PolarWarping(Warping):
+    """A warping over the unit sphere with β(σ) ≈ α(0) σ near 0."""
+
+    n_parts = 1
+    #: The greatest supported radius.
+    most: float
+
+    @abstractmethod
+    def sectional(self, sigma: Array) -> tuple[Array, Array]:
+        """Return the curvatures of tangential and of radial planes, down to σ = 0."""
+
+    @abstractmethod
+    def gradient_terms(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return (α²)′, T′ and (α² − T)/σ, where T = β²/σ², down to σ = 0."""
+
+
+class Polar(NamedTuple):
+    """Unit vectors and radii."""
+
+    direction: Array
+    radius: Array
+
+
+def _magnification(reach: Array) -> Array:
+    return np.where(reach > 0, np.maximum(FLAT_RADIUS / reach, 1.0), 1.0)
+
+
+def _off_origin(radius: Array, reach: Array) -> Array:
+    return np.maximum(radius, MISS * np.clip(reach, FLAT_RADIUS, 1.0))
+
+
+class PolarGeometry(Geometry):
+    """Points σ·x of ℝⁿ with x a unit vector, under α(σ)²dσ² + β(σ)²|dx|²."""
+
+    is_open, memory_size = True, 1
+
+    def __init__(self, size: int, profile: Engine, warping: PolarWarping):
+        self.size = self.dim = size
+        self.fiber, self.profile, self._warping = sphere.Sphere(size), profile, warping
+        self.is_hadamard = warping.is_hadamard
+
+    @property
+    def footprint(self) -> int:
+        # The solver's many small operations want long chunks even in high dimension.
+        return self.profile.footprint + self.size // 8
+
+    def checked(self, radius: Array) -> Array:
+        """Return radii that the profile accepts, and refuse unsupported ones."""
+        most = self._warping.most
+        require(
+            (radius >= 0) & (radius <= most),
+            f"the concentration is outside the supported range, 0 to {most:g}",
+            OutOfRangeError,
+        )
+        return np.maximum(radius, MISS * FLAT_RADIUS)
+
+    def prepare(self, points: Array) -> Polar:
+        state = Polar(*sphere.unit(points))
+        self.checked(state.radius)
+        return state
+
+    def contains(self, points: Array, tolerance: float) -> Array:
+        return norm(points) <= self._warping.most
+
+    def project(self, points: Array) -> Array:
+        radius, most = norm(points)[:, None], self._warping.most
+        return np.where(radius <= most, points, points * (0.999 * most / radius))
+
+    def random(self, count: int, bound: float) -> Array:
+        return np.random.normal(0, bound * np.sqrt(self.size), (count, self.size))
+
+    def _stretches(self, radius: Array) -> tuple[Array, Array]:
+        """Return the lengths of unit vectors along the radius and across it."""
+        radius = np.maximum(radius, MISS * FLAT_RADIUS)
+        alpha, betas = self.profile.scales(radius)
+        return alpha, betas[:, 0] / radius
+
+    def _scaled(self, state: Polar, vectors: Array, power: int) -> Array:
+        radial, across = (stretch**power for stretch in self._stretches(state.radius))
+        along = dot(vectors, state.direction)
+        result = vectors - along[:, None] * state.direction
+        result *= across[:, None]
+        return result + (radial * along)[:, None] * state.direction
+
+    def whiten(self, state: Polar, vectors: Array) -> Array:
+        return self._scaled(state, vectors, 1)
+
+    def unwhiten(self, state: Polar, coordinates: Array) -> Array:
+        return self._scaled(state, coordinates, -1)
+
+    def flat(self, state: Polar, vectors: Array) -> Array:
+        return self._scaled(state, vectors, 2)
+
+    def sharp(self, state: Polar, covectors: Array) -> Array:
+        return self._scaled(state, covectors, -2)
+
+    def metric_gradient(self, state: Polar, left: Array, right: Array) -> Array:
+        x = state.direction
+        radial, across, mixed = self._warping.gradient_terms(state.radius)
+        a, b, u, v = (
+            dot(left, x),
+            dot(right, x),
+            sphere.reject(left, x),
+            sphere.reject(right, x),
+        )
+        outward = radial * a * b + across * dot(u, v)
+        return (
+            outward[:, None] * x + (mixed * b)[:, None] * u + (mixed * a)[:, None] * v
+        )
+
+    def curvature(self, state: Polar, a: Array, b: Array, c: Array) -> Array:
+        x = state.direction
+        tangential, radial = (k[:, None] for k in self._warping.sectional(state.radius))
+        whole = [self.whiten(state, vectors) for vectors in (a, b, c)]
+        level = [sphere.reject(vectors, x) for vectors in whole]
+        on_level = self.fiber.curvature(x, *level)
+        return self.unwhiten(
+            state,
+            radial * (self.fiber.curvature(x, *whole) - on_level)
+            + tangential * on_level,
+        )
+
+    def _reduced(self, start: Polar, end: Polar) -> tuple[Array, Array, Array, Array]:
+        """Return both radii and the angle, magnified, and the magnification."""
+        reach = np.maximum(start.radius, end.radius)
+        zoom = _magnification(reach)
+        radii = (_off_origin(zoom * state.radius, reach) for state in (start, end))
+        angle = sphere.angle(start.direction, end.direction)
+        angle[np.minimum(start.radius, end.radius) == 0] = 0
+        return *radii, angle[:, None], zoom
+
+    def squared_dist(self, start: Polar, end: Polar) -> Array:
+        *problem, zoom = self._reduced(start, end)
+        return (self.profile.length(*problem) / zoom) ** 2
+
+    def log(self, start: Polar, end: Polar, memory: Array | None = None) -> Array:
+        radius, other, angle, zoom = self._reduced(start, end)
+        length, rise, run = self.profile.connect(radius, other, angle, memory)
+        radial, across = self._stretches(radius)
+        x, length = start.direction, length / zoom
+        if not start.radius.all():
+            x = np.where(start.radius[:, None] == 0, end.direction, x)
+        velocity = sphere.heading(x, end.direction)
+        velocity *= (length * run[:, 0] * (angle[:, 0] > 0) / across)[:, None]
+        return velocity + (length * rise / radial)[:, None] * x
+
+    def _launch(
+        self, state: Polar, velocity: Array
+    ) -> tuple[Polar, Array, Link, Array]:
+        """Return magnified starts, unit vectors across, reduced velocities and zooms."""
+        direction, speed = sphere.unit(velocity)
+        require(
+            speed < np.inf,
+            "the tangent vector is too long for float64",
+            OutOfRangeError,
+        )
+        reach = np.maximum(state.radius, speed)
+        zoom = _magnification(reach)
+        x, radius = state.direction, _off_origin(zoom * state.radius, reach)
+        if not state.radius.all():
+            x = np.where(state.radius[:, None] == 0, direction, x)
+        side = sphere.heading(x, direction)
+        radial, across = self._stretches(radius)
+        rise, run = radial * dot(velocity, x), across * np.abs(dot(velocity, side))
+        length = np.hypot(rise, run)
+        run = np.maximum(ratio(run, length), MISS / np.maximum(across * radius, 1.0))
+        return (
+            Polar(x, radius),
+            side,
+            Link(length * zoom, ratio(rise, length), run[:, None]),
+            zoom,
+        )
+
+    def _land(
+        self, x: Array, side: Array, shot: Shot, rise: Array, run: Array
+    ) -> Array:
+        """Return vectors with these components along and across the final radius."""
+        require(
+            shot.sigma <= self._warping.most,
+            f"the geodesic ends past the greatest concentration, {self._warping.most:g}",
+            OutOfRangeError,
+        )
+        cosine, sine = np.cos(shot.travel[:, 0]), np.sin(shot.travel[:, 0])
+        return (rise * cosine - run * sine)[:, None] * x + (rise * sine + run * cosine)[
+            :, None
+        ] * side
+
+    def exp(self, state: Polar, velocity: Array) -> Array:
+        (x, radius), side, link, zoom = self._launch(state, velocity)
+        shot = self.profile.shoot(radius, link, None)
+        end = np.where(link.length > 0, shot.sigma / zoom, state.radius)
+        return self._land(x, side, shot, end, 0 * end)
+
+    def transport(self, state: Polar, velocity: Array, vectors: Array) -> Array:
+        (x, radius), side, link, _ = self._launch(state, velocity)
+        radial, across = self._stretches(radius)
+        rise, run = dot(vectors, x), dot(vectors, side)
+        shot = self.profile.shoot(
+            radius, link, (radial * rise, (across * run)[:, None])
+        )
+        end_radial, end_across = self._stretches(shot.sigma)
+        rest = vectors - rise[:, None] * x - run[:, None] * side
+        turned = self._land(
+            x, side, shot, shot.rise / end_radial, shot.run[:, 0] / end_across
+        )
+        return turned + (across / end_across)[:, None] * rest
+
+    def centroid(self, points: Array, average: Any) -> Array:
+        """Average in the normal coordinates of a flat model with the same β."""
+        state = self.prepare(points)
+        across = self._stretches(state.radius)[1]
+        return (average @ (points * across[:, None] ** 2)) / (average @ across**2)[
+            :, None
+        ]

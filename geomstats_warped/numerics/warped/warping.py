@@ -1,0 +1,113 @@
+"""Warping functions, and the coordinate in which they are tabulated."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from geomstats_warped.numerics.rows import Array
+
+#: A chart stops this close to a finite end, where σ has three digits of the gap.
+END_MARGIN = 1e-13
+
+
+class Chart(NamedTuple):
+    """The coordinate s = log(σ − low) − log(1 − σ/high), which sends both ends away."""
+
+    low: float = 0.0
+    high: float = np.inf
+
+    def _room(self, sigma: Array) -> Array | float:
+        return 1.0 if self.high == np.inf else (self.high - sigma) / self.high
+
+    def coordinate(self, sigma: Array) -> Array:
+        """Return s."""
+        return np.log((sigma - self.low) / self._room(sigma))
+
+    def scale(self, s: Array) -> Array:
+        """Return σ."""
+        growth = np.exp(s)
+        return (self.low + growth) / (1 + growth / self.high)
+
+    def stretch(self, sigma: Array) -> Array:
+        """Return dσ/ds."""
+        return (sigma - self.low) * self._room(sigma) / (1 - self.low / self.high)
+
+    def stretch_slope(self, sigma: Array) -> Array:
+        """Return d log(dσ/ds)/ds."""
+        return 1 - 2 * (sigma - self.low) / (self.high - self.low)
+
+    def difference(self, sigma_a: Array, sigma_b: Array) -> Array:
+        """Return s_b − s_a, to relative accuracy."""
+        lower, upper = np.minimum(sigma_a, sigma_b), np.maximum(sigma_a, sigma_b)
+        gap = upper - lower
+        size = np.log1p(gap / (lower - self.low)) + np.log1p(gap / (self.high - upper))
+        return np.copysign(size, sigma_b - sigma_a)
+
+    def shifted(self, sigma: Array, change: Array) -> Array:
+        """Return the σ whose s is greater by `change`."""
+        growth = (sigma - self.low) / self._room(sigma) * np.exp(change)
+        return (self.low + growth) / (1 + growth / self.high)
+
+    def noise(self, s: Array) -> Array:
+        """Return the change of s for a relative change of σ."""
+        sigma = self.scale(s)
+        return sigma / self.stretch(sigma)
+
+    def span(self, least: float, most: float) -> tuple[float, float]:
+        """Return the range of s for the scales from `least` to `most`, within the ends."""
+        least = max(least, self.low * (1 + END_MARGIN))
+        most = min(most, self.high * (1 - END_MARGIN))
+        low, high = self.coordinate(np.array([least, most]))
+        return low, high
+
+
+def find_chart(
+    is_valid: Callable[[Array], Array], is_edge: Callable[[Array], Array], grid: Array
+) -> Chart | None:
+    """Return the chart of the run of valid scales that is nearest to σ = 1.
+
+    An invalid scale ends the chart if `is_edge`; otherwise, as with overflow,
+    it only ends the table. The result is None if no scale is valid.
+    """
+    with np.errstate(all="ignore"):
+        valid = is_valid(grid)
+        if not valid.any():
+            return None
+        anchor = np.where(valid, np.abs(np.log(grid)), np.inf).argmin()
+        ends = [0.0, np.inf]
+        for side, step in enumerate((-1, 1)):
+            outside = np.flatnonzero(~valid[anchor::step])
+            if outside.size:
+                index = anchor + step * outside[0]
+                good, bad = grid[index - step], grid[index]
+                while (middle := (good + bad) / 2) not in (good, bad):
+                    good, bad = (
+                        (middle, bad)
+                        if is_valid(np.array([middle]))
+                        else (good, middle)
+                    )
+                if is_edge(np.array([bad + (bad - good) * 1e6])):
+                    ends[side] = float(bad)
+    return Chart(*ends)
+
+
+class Warping(ABC):
+    """The functions α and β_q of one model, evaluated directly."""
+
+    n_parts: int
+    chart = Chart()
+    #: The scales to tabulate.
+    extent: tuple[float, float]
+    #: Whether every β is known to be convex in the vertical distance, all of
+    #: them rising or all falling, on a complete manifold.
+    is_hadamard = False
+
+    @abstractmethod
+    def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return log α, and log β and β′/β of shape (n_parts, rows)."""
+
+    @abstractmethod
+    def bends(self, sigma: Array) -> tuple[Array, Array]:
+        """Return α′/α, and −(d²β/dr²)/β of shape (n_parts, rows)."""

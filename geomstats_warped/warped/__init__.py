@@ -1,0 +1,1 @@
+"""Warped manifolds and their metric."""

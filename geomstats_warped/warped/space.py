@@ -1,0 +1,140 @@
+"""Warped products of geomstats manifolds."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geomstats_warped._base import batching
+from geomstats_warped._base.foreign import geometry_of
+from geomstats_warped._base.space import Space
+from geomstats_warped.numerics.fibers.product import product
+from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.warped.engine import Engine
+from geomstats_warped.numerics.warped.functions import FunctionWarping
+from geomstats_warped.numerics.warped.geometry import WarpedGeometry
+from geomstats_warped.numerics.warped.warping import Chart
+from geomstats_warped.warped.metric import WarpedMetric, scales
+
+
+def as_chart(scale_range: Any) -> Chart | None:
+    """Return the chart of a range (low, high) of scales, if one is given."""
+    if scale_range is None:
+        return None
+    ends = np.asarray(scale_range, dtype=float)
+    if ends.shape != (2,) or not 0 <= ends[0] < ends[1]:
+        raise ValueError(
+            f"scale_range must be (low, high) with 0 <= low < high; got {scale_range!r}."
+        )
+    return Chart(*map(float, ends))
+
+
+class WarpedSpace(Space):
+    """A space whose points are locations in fibres, followed by a scale σ."""
+
+    _geometry: WarpedGeometry
+    #: The geometry and the shape of each fibre, and the shape of all together.
+    _fibers: Sequence[tuple[Geometry, tuple[int, ...]]]
+    _location_shape: tuple[int, ...]
+
+    @staticmethod
+    def default_metric() -> type[WarpedMetric]:
+        """Return the class of the warped metric."""
+        return WarpedMetric
+
+    @property
+    def scale_bounds(self) -> tuple[float, float]:
+        """The least and the greatest σ that the space supports."""
+        return self._geometry.profile.bounds
+
+    def _scales(self, sigma: ArrayLike) -> batching.Operand:
+        return scales(self._geometry, sigma, "sigma")
+
+    def _pack(self, sigma: ArrayLike, **locations: ArrayLike) -> Array:
+        operands = [
+            batching.valid_rows(geometry, value, name, shape)
+            for (name, value), (geometry, shape) in zip(
+                locations.items(), self._fibers, strict=True
+            )
+        ]
+        operands.append(self._scales(sigma))
+        return batching.apply(
+            lambda *rows: np.column_stack(rows), operands, self.shape, self.shape[0]
+        )
+
+    def unpack(self, point: ArrayLike) -> tuple[Array, ...]:
+        """Return the location in each fibre, in that fibre's shape, and then σ."""
+        rows, parts = self._copy(point), []
+        for _, shape in self._fibers:
+            size = math.prod(shape)
+            parts.append(rows[..., :size].reshape(rows.shape[:-1] + shape))
+            rows = rows[..., size:]
+        return *parts, rows[..., 0][()]
+
+
+class WarpedManifold(WarpedSpace):
+    """Fibres M₁ × … × M_k and a scale σ, under ``α(σ)² dσ² + Σ β_q(σ)² Q_q``.
+
+    A point is ``[x₁.ravel(), …, x_k.ravel(), σ]``.
+
+    Parameters
+    ----------
+    fibers : geomstats manifold, or a list of them
+        Each equipped with its metric Q_q.
+    alpha : callable
+    betas : callable, or a list with one for each fibre
+        Smooth positive functions of an array of scales, which autograd must be
+        able to differentiate twice.
+    scale_range : (float, float), optional
+        The open interval of σ. By default it is the interval around σ = 1 where
+        all the functions are positive.
+    equip : bool
+        Whether to equip the space with `WarpedMetric`.
+
+    Examples
+    --------
+    The plane in polar coordinates:
+
+    >>> from geomstats.geometry.hypersphere import Hypersphere
+    >>> plane = WarpedManifold(Hypersphere(1), alpha=lambda r: 1, betas=lambda r: r)
+    >>> round(float(plane.metric.dist([1, 0, 3], [0, 1, 4])), 10)
+    5.0
+    """
+
+    def __init__(
+        self,
+        fibers: Any,
+        alpha: Callable[[Any], Any],
+        betas: Callable[[Any], Any] | Sequence[Callable[[Any], Any]],
+        scale_range: tuple[float, float] | None = None,
+        equip: bool = True,
+    ):
+        fibers = list(fibers) if isinstance(fibers, list | tuple) else [fibers]
+        functions: list[Any] = list(betas) if isinstance(betas, Sequence) else [betas]
+        if not fibers or len(functions) != len(fibers):
+            raise ValueError(
+                f"betas must hold one function for each fibre; got {len(functions)} for {len(fibers)}."
+            )
+        if not all(map(callable, (alpha, *functions))):
+            raise ValueError("alpha and betas must be functions of σ.")
+        geometries = [
+            geometry_of(fiber, f"fibers[{q}]") for q, fiber in enumerate(fibers)
+        ]
+        self._fibers = [(g, f.shape) for g, f in zip(geometries, fibers, strict=True)]
+        fiber = product(geometries, split=True)
+        self._location_shape = fibers[0].shape if len(fibers) == 1 else (fiber.size,)
+        warping = FunctionWarping(alpha, functions, as_chart(scale_range))
+        super().__init__(WarpedGeometry(fiber, Engine(warping)), equip)
+
+    def pack(self, *parts: ArrayLike) -> Array:
+        """Return points from the location in each fibre, followed by σ."""
+        if len(parts) != len(self._fibers) + 1:
+            raise ValueError(
+                f"pack takes {len(self._fibers)} location(s) and then σ; got {len(parts)} arguments."
+            )
+        return self._pack(
+            parts[-1], **{f"location {q}": x for q, x in enumerate(parts[:-1])}
+        )
