@@ -88,5 +88,5 @@ def separated(space, n_clusters, count, spread=0.05, gap=1.0):
     direction = gap * space.metric.random_unit_tangent_vec(start)
     times = np.arange(n_clusters) - (n_clusters - 1) / 2
     centers = space.metric.geodesic(start, initial_tangent_vec=direction)(times)
-    points = np.concatenate([cluster(space, c, spread, count) for c in centers])
+    points = np.vstack([cluster(space, c, spread, count) for c in centers])
     return points, np.repeat(np.arange(n_clusters), count)

@@ -6,32 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from geomstats_warped._base.batching import blame
-from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.nearest import indexed_squared_dists
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, RowError, take
+from geomstats_warped.numerics.rows import Array, RowError
 
 #: Pairs in a tile. Its index arrays stay small, and it outlasts starting a worker.
 TILE_PAIRS = 2**19
-
-
-def indexed_squared_dists(
-    geometry: Geometry,
-    left: State,
-    right: State,
-    first: Array,
-    second: Array,
-    n_jobs: int | None = None,
-) -> Array:
-    """Return the squared distances from ``left[first]`` to ``right[second]``."""
-    result = np.empty(len(first))
-
-    def task(rows: slice) -> None:
-        result[rows] = geometry.squared_dist(
-            take(left, first[rows]), take(right, second[rows])
-        )
-
-    chunks.run(task, len(first), geometry.footprint, n_jobs)
-    return result
 
 
 def tiles(

@@ -50,14 +50,20 @@ class _SerialBlas:
 _serial_blas = _SerialBlas()
 
 
-def worker_count(n_jobs: int | None) -> int:
-    """Resolve `n_jobs` as joblib does, but default to all cores outside a worker."""
-    backend, configured = joblib.parallel.get_active_backend()
-    if n_jobs is None:
-        nested = backend.nesting_level or backend.effective_n_jobs(2) == 1
-        n_jobs = configured or (1 if nested else -1)
+def requested_jobs(n_jobs: int | None) -> int:
+    """Return `n_jobs`, or else joblib's setting, or else all cores outside a worker."""
     if n_jobs == 0:
         raise ValueError("n_jobs: 0 has no meaning; use 1, or -1 for all cores.")
+    backend, configured = joblib.parallel.get_active_backend()
+    is_serial = backend.nesting_level or isinstance(
+        backend, joblib.parallel.SequentialBackend
+    )
+    return n_jobs or configured or (1 if is_serial else -1)
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """Return the number of threads, counting back from all cores as joblib does."""
+    n_jobs = requested_jobs(n_jobs)
     return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
 
 

@@ -19,12 +19,25 @@ def averaging(groups: Array, weights: Array, n_groups: int) -> csr_array:
     )
 
 
+def blank_memory(geometry: Geometry, count: int) -> Array:
+    """Return room for what `log` remembers of `count` pairs."""
+    return np.full((count, geometry.memory_size), np.nan)
+
+
 class Pulls:
     """The logarithms from each group's centre to its points, kept warm between calls."""
 
-    def __init__(self, geometry: Geometry, state: State, average: csr_array):
+    def __init__(
+        self,
+        geometry: Geometry,
+        state: State,
+        average: csr_array,
+        memory: Array | None = None,
+    ):
         self._geometry, self._state, self._average = geometry, state, average
-        self._memory = np.full((average.shape[1], geometry.memory_size), np.nan)
+        self._memory = (
+            blank_memory(geometry, average.shape[1]) if memory is None else memory
+        )
 
     def __call__(
         self, centers: State, groups: Array
@@ -66,9 +79,10 @@ def means(
     start: Array,
     tol: float,
     max_iter: int,
+    memory: Array | None = None,
 ) -> descent.Descent:
     """Minimise half the mean squared distance of each group, from `start`."""
-    pulls = Pulls(geometry, state, average)
+    pulls = Pulls(geometry, state, average, memory)
 
     def objective(centers: State, groups: Array) -> descent.Slope:
         mean, _, logs, squares = pulls(centers, groups)

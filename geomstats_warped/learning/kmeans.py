@@ -1,0 +1,156 @@
+"""k-means."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from geomstats_warped._base.arguments import (
+    RandomState,
+    as_count,
+    as_generator,
+    as_option,
+    as_real,
+)
+from geomstats_warped._base.batching import blame
+from geomstats_warped.learning._data import as_weight_vector, load
+from geomstats_warped.learning.pairwise import pairwise_distances
+from geomstats_warped.numerics import nearest
+from geomstats_warped.numerics.lloyd import Lloyd
+from geomstats_warped.numerics.rows import Array, rows_of
+
+
+class KMeans(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):
+    """k-means under the metric of a space.
+
+    A centre that loses all its points moves to the point that is served worst.
+
+    Parameters
+    ----------
+    space : Manifold
+        Equipped with a metric.
+    n_clusters : int
+    n_init : int
+        The number of seedings; the run of least inertia is kept.
+    random_state : int or NumPy generator, optional
+    init : "k-means++", or an array of centres
+    tol : float
+        The gradient norm to which each centre is its cluster's mean.
+    max_iter : int
+
+    Attributes
+    ----------
+    cluster_centers_ : array, shape=[n_clusters, size]
+    labels_ : array, shape=[n_samples]
+    inertia_ : float
+        The weighted sum of squared distances to the centres.
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        space: Any,
+        n_clusters: int = 8,
+        n_init: int = 3,
+        random_state: RandomState = None,
+        *,
+        init: Any = "k-means++",
+        tol: float = 1e-6,
+        max_iter: int = 300,
+    ):
+        self.space = space
+        self.n_clusters = n_clusters
+        self.n_init = n_init
+        self.random_state = random_state
+        self.init = init
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "KMeans":
+        """Cluster the points `X`."""
+        whole = load(self.space, X)
+        data, shares, kept = whole.weighted(sample_weight, "sample_weight")
+        count = as_count(self.n_clusters, "n_clusters", 1, len(kept))
+        limits = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
+        rng, n_init = as_generator(self.random_state), as_count(self.n_init, "n_init")
+        with blame("X", (len(whole.points),)), rows_of(kept):
+            lloyd = Lloyd(*data, shares)
+            if isinstance(self.init, str):
+                as_option(self.init, "init", ("k-means++",))
+                starts = [lloyd.seed(count, rng) for _ in range(n_init)]
+            else:
+                starts = [load(self.space, self.init, "init").points]
+                if len(starts[0]) != count:
+                    raise ValueError(
+                        f"init must hold {count} centres; got {len(starts[0])}."
+                    )
+            best = min(
+                (lloyd.run(start, *limits) for start in starts),
+                key=lambda run: run.inertia,
+            )
+
+        total = (
+            len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
+        )
+        self.cluster_centers_ = best.centers.reshape(count, *self.space.shape)
+        self.inertia_, self.n_iter_, self._n_features_out = (
+            float(best.inertia * total),
+            best.n_iter,
+            count,
+        )
+        self.labels_ = best.labels if data is whole else self.predict(X)
+        if not best.converged:
+            message = f"k-means did not settle in {best.n_iter} iterations; raise max_iter or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        if (found := len(np.unique(best.labels))) < count:
+            message = f"X has only {found} distinct points, for n_clusters = {count}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _nearest(self, X: ArrayLike) -> tuple[Array, Array]:
+        check_is_fitted(self)
+        (geometry, points, state), centers = (
+            load(self.space, X),
+            load(self.space, self.cluster_centers_),
+        )
+        with blame("X", (len(points),)):
+            clouds = [
+                nearest.cloud(geometry, own, centers.points[0])
+                for own in (state, centers.state)
+            ]
+            dists, labels = nearest.neighbors(geometry, clouds[0], clouds[1], 1)
+        return dists[:, 0], labels[:, 0]
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the index of the nearest centre."""
+        return self._nearest(X)[1]
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Return the distances to the centres, of shape (n_samples, n_clusters)."""
+        check_is_fitted(self)
+        return pairwise_distances(self.space, X, self.cluster_centers_)
+
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia of `X`."""
+        squares = self._nearest(X)[0] ** 2
+        total = (
+            len(squares)
+            if sample_weight is None
+            else np.sum(sample_weight, dtype=float)
+        )
+        return -float(
+            total
+            * squares
+            @ as_weight_vector(sample_weight, "sample_weight", len(squares))
+        )

@@ -1,0 +1,113 @@
+"""Nearest-neighbour classification."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+)
+
+from geomstats_warped._base import foreign
+from geomstats_warped._base.arguments import as_count, as_option
+from geomstats_warped._base.batching import blame
+from geomstats_warped.learning._data import load
+from geomstats_warped.numerics import karcher, nearest
+from geomstats_warped.numerics.rows import Array
+
+
+class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
+    """A vote of the nearest training points, under the exact distance.
+
+    Lower bounds rule out most pairs unsolved; the result is that of brute force.
+
+    Parameters
+    ----------
+    space : Manifold
+        Equipped with a metric.
+    n_neighbors : int
+    weights : "uniform" or "distance"
+        With "distance", a neighbour's vote is the inverse of its distance.
+
+    Attributes
+    ----------
+    classes_ : array
+    """
+
+    def __init__(self, space: Any, n_neighbors: int = 5, *, weights: str = "uniform"):
+        self.space = space
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsClassifier":
+        """Store the points `X` and their labels `y`."""
+        geometry, points, _ = load(self.space, X)
+        as_count(self.n_neighbors, "n_neighbors")
+        as_option(self.weights, "weights", ("uniform", "distance"))
+        labels = column_or_1d(y, warn=True)
+        check_consistent_length(points, labels)
+        check_classification_targets(labels)
+        self.classes_, self._targets = np.unique(labels, return_inverse=True)
+        average = karcher.averaging(np.zeros(len(points), int), np.ones(len(points)), 1)
+        with blame("X", (len(points),)):
+            self._origin = geometry.centroid(points, average)[0]
+            self._known = nearest.cloud(
+                geometry, geometry.prepare(points.copy()), self._origin
+            )
+        return self
+
+    def kneighbors(
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> Any:
+        """Return the distances and indices of the nearest training points, nearest first.
+
+        Without `X`, the neighbours of each training point among the others.
+        """
+        check_is_fitted(self)
+        geometry, size = foreign.geometry_of(self.space, "space"), len(self._targets)
+        wanted = self.n_neighbors if n_neighbors is None else n_neighbors
+        count = as_count(wanted, "n_neighbors", 1, size - (X is None))
+        if X is None:
+            with blame("X", (size,)):
+                dists, indices = nearest.neighbors(
+                    geometry, self._known, self._known, count + 1
+                )
+            others = np.argsort(
+                indices == np.arange(size)[:, None], axis=1, kind="stable"
+            )[:, :count]
+            dists, indices = (
+                np.take_along_axis(found, others, axis=1) for found in (dists, indices)
+            )
+        else:
+            _, points, state = load(self.space, X)
+            with blame("X", (len(points),)):
+                queries = nearest.cloud(geometry, state, self._origin)
+                dists, indices = nearest.neighbors(
+                    geometry, queries, self._known, count
+                )
+        return (dists, indices) if return_distance else indices
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's share of the votes."""
+        dists, indices = self.kneighbors(X)
+        votes = np.ones_like(dists)
+        if self.weights == "distance":
+            # Neighbours at distance 0 take all the votes.
+            np.divide(dists[:, :1], dists, out=votes, where=dists > 0)
+        shares = np.zeros((len(votes), len(self.classes_)))
+        np.add.at(
+            shares, (np.arange(len(votes))[:, None], self._targets[indices]), votes
+        )
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> Array:
+        """Return the class with the most votes."""
+        shares = self.predict_proba(X)
+        return self.classes_[shares.argmax(axis=1)]

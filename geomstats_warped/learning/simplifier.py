@@ -1,0 +1,196 @@
+"""Gaussian mixture simplification."""
+
+import bisect
+import functools
+from typing import Any
+
+import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+from sklearn.base import BaseEstimator
+from sklearn.mixture import GaussianMixture
+from sklearn.utils.validation import check_is_fitted
+
+from geomstats_warped._base.arguments import (
+    RandomState,
+    as_count,
+    as_generator,
+    as_option,
+    as_real,
+)
+from geomstats_warped.learning import _gaussian_mixture as convert
+from geomstats_warped.learning.mean import KarcherMean
+from geomstats_warped.numerics import karcher
+from geomstats_warped.numerics.mixture import components, refinement, runnalls
+from geomstats_warped.numerics.mixture.components import Components
+from geomstats_warped.numerics.rows import Array, take
+
+LINKAGES = "single", "complete", "average"
+#: Up to this size `max_kl` tries every one in turn; above it, it bisects.
+MAX_SCANNED = 64
+
+
+class MixtureSimplifier(BaseEstimator):
+    """Approximates a Gaussian mixture f by a mixture g with fewer components.
+
+    Parameters
+    ----------
+    n_components : int
+        The size of g. If f has no more components of positive weight, g is f.
+    method : str
+        "refined" starts from "runnalls", then runs EM on samples of f with
+        split-and-merge moves; it keeps the result only if that is closer to f.
+        "runnalls" merges greedily by a bound on the divergence.
+        "single", "complete" and "average" are the linkages of Pinele et al.,
+        under the Fisher–Rao distance within the covariance type.
+    centroid : str
+        What replaces a group: "bregman" matches its moments, "karcher" is its
+        Fisher–Rao mean, and "galperin" a closed form near that, for "diag" and
+        "spherical" mixtures. The "refined" method only starts from it.
+    max_kl : float, optional
+        If given, the size is the smallest with KL(f‖g) ≤ `max_kl`, and
+        `n_components` is ignored. Above 64, and for "refined", it is bisected.
+    random_state : int or NumPy generator, optional
+
+    Attributes
+    ----------
+    mixture_ : GaussianMixture
+        Fitted, and of the covariance type of f.
+    labels_ : array
+        For each component of f, the one of g that stands for it.
+    n_components_ : int
+    kl_divergence_ : float
+        A Monte Carlo estimate of KL(f‖g).
+    linkage_ : array
+        The merges among the components of positive weight, in SciPy's format.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        method: str = "refined",
+        centroid: str = "bregman",
+        max_kl: float | None = None,
+        random_state: RandomState = None,
+    ):
+        self.n_components = n_components
+        self.method = method
+        self.centroid = centroid
+        self.max_kl = max_kl
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, weights: Any = None) -> "MixtureSimplifier":
+        """Simplify a fitted GaussianMixture, or points ``[mean, cov.ravel()]`` with `weights`."""
+        if y is not None:
+            raise ValueError("y is not used; pass the weights of points as weights=.")
+        as_option(self.method, "method", ("refined", "runnalls", *LINKAGES))
+        as_option(self.centroid, "centroid", ("bregman", "galperin", "karcher"))
+        size = as_count(self.n_components, "n_components")
+        self._whole, self._kind = convert.read(X, weights)
+        if self.centroid == "galperin" and self._kind in ("full", "tied"):
+            raise ValueError(
+                'centroid: "galperin" needs diagonal covariances; use "karcher".'
+            )
+        self._mixture = mixture = take(self._whole, np.flatnonzero(self._whole.weights))
+        self._names = getattr(X, "feature_names_in_", None)
+        self._seed = int(as_generator(self.random_state).integers(2**31))
+        self._judge = refinement.draw(
+            mixture, refinement.MANY_SAMPLES, np.random.default_rng(self._seed)
+        )
+
+        if self.method in LINKAGES and len(mixture.weights) > 1:
+            space, points = convert.to_points(mixture, self._kind)
+            self.linkage_ = hierarchy.linkage(
+                squareform(space.metric.dist_pairwise(points)), self.method
+            )
+        else:
+            self.linkage_ = runnalls.linkage(mixture, self._kind)
+
+        reduce = functools.cache(self._reduce)
+        if self.max_kl is not None:
+            size = self._smallest(reduce, as_real(self.max_kl, "max_kl"))
+        simple, labels = reduce(size, self.method == "refined")
+        self.mixture_, self.labels_ = self._export(simple, labels)
+        self.n_components_, self.kl_divergence_ = (
+            len(simple.weights),
+            self._divergence(simple),
+        )
+        return self
+
+    def simplify(self, n_components: int) -> tuple[GaussianMixture, Array]:
+        """Return the mixture and the labels for another size, from the same hierarchy."""
+        check_is_fitted(self)
+        return self._export(
+            *self._reduce(
+                as_count(n_components, "n_components"), self.method == "refined"
+            )
+        )
+
+    def _divergence(self, simple: Components) -> float:
+        return float(self._judge.gaps(simple) @ self._judge.weights)
+
+    def _smallest(self, reduce: Any, max_kl: float) -> int:
+        def suffices(size: int, refine: bool = False) -> bool:
+            return self._divergence(reduce(size, refine)[0]) <= max_kl
+
+        count = len(self._mixture.weights)
+        size = next(
+            (size for size in range(1, min(count, MAX_SCANNED) + 1) if suffices(size)),
+            0,
+        )
+        size = size or bisect.bisect_left(
+            range(count), True, min(count, MAX_SCANNED), key=suffices
+        )
+        if self.method == "refined":
+            size = bisect.bisect_left(
+                range(size), True, 1, key=lambda size: suffices(size, True)
+            )
+        return size
+
+    def _reduce(self, size: int, refine: bool) -> tuple[Components, Array | None]:
+        """Return g, with the labels of the hierarchy unless it has left that."""
+        mixture = self._mixture
+        if size >= len(mixture.weights):
+            return mixture, np.arange(len(mixture.weights))
+        labels = runnalls.cut(self.linkage_, size)
+        simple = start = components.constrain(self._centroids(labels, size), self._kind)
+        # For one component, matching the moments is best already.
+        if refine and (size > 1 or self.centroid != "bregman"):
+            simple = refinement.refine(
+                mixture,
+                start,
+                self._kind,
+                self._judge,
+                np.random.default_rng([self._seed, size]),
+            )
+        return simple, labels if simple is start else None
+
+    def _centroids(self, labels: Array, size: int) -> Components:
+        mixture = self._mixture
+        if self.centroid == "bregman":
+            return components.match_moments(mixture, labels)
+        space, points = convert.to_points(
+            mixture, "diag" if self.centroid == "galperin" else self._kind
+        )
+        if self.centroid == "galperin":
+            centers = space._geometry.centroid(
+                points, karcher.averaging(labels, mixture.weights, size)
+            )
+        else:
+            groups = (labels == group for group in range(size))
+            centers = [
+                KarcherMean(space)
+                .fit(points[at], weights=mixture.weights[at])
+                .estimate_
+                for at in groups
+            ]
+        return convert.from_points(space, centers, np.bincount(labels, mixture.weights))
+
+    def _export(
+        self, simple: Components, labels: Array | None
+    ) -> tuple[GaussianMixture, Array]:
+        matches = components.best_matches(self._whole, simple)
+        if labels is not None:
+            matches[self._whole.weights > 0] = labels
+        return convert.write(simple, self._kind, self._seed, self._names), matches

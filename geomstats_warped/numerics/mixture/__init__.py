@@ -1,0 +1,1 @@
+"""Simplifying Gaussian mixtures."""
