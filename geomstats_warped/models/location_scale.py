@@ -10,16 +10,13 @@ from geomstats_warped._base.family import require_spread
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.models.base import LocationScaleFamily
 from geomstats_warped.numerics import descent, karcher
-from geomstats_warped.numerics.fibers.euclidean import Euclidean
-from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
-from geomstats_warped.numerics.fibers.sphere import Sphere, unit
+from geomstats_warped.numerics.fibers.sphere import unit
 from geomstats_warped.numerics.radial import RadialLaw
 from geomstats_warped.numerics.rows import Array, require
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.geometry import Scaled
 from geomstats_warped.warped.space import as_chart
 
-CURVATURES = {Euclidean: 0, Sphere: 1, Hyperbolic: -1}
 #: The fit stops at this norm of the natural gradient, or of a reweighted step.
 TOLERANCE = 1e-9
 #: Steps of the quasi-Newton method, and then of reweighting.
@@ -53,8 +50,8 @@ class LocationScaleDistributions(LocationScaleFamily):
     --------
     The Cauchy family, whose metric is (dx² + dσ²)/2σ²:
 
-    >>> from geomstats.geometry.euclidean import Euclidean as Line
-    >>> cauchy = LocationScaleDistributions(Line(1), lambda r, s: -np.log1p((r / s) ** 2))
+    >>> from geomstats.geometry.euclidean import Euclidean
+    >>> cauchy = LocationScaleDistributions(Euclidean(1), lambda r, s: -np.log1p((r / s) ** 2))
     >>> round(float(cauchy.metric.squared_norm([1, 0], [0, 1])), 9)
     0.5
     """
@@ -67,10 +64,7 @@ class LocationScaleDistributions(LocationScaleFamily):
         equip: bool = True,
     ):
         base = foreign.geometry_of(base_space, "base_space")
-        curvatures = [
-            value for kind, value in CURVATURES.items() if isinstance(base, kind)
-        ]
-        if not curvatures:
+        if base.constant_curvature is None:
             raise ValueError(
                 "base_space must be Euclidean, Hypersphere, Hyperboloid or PoincareBall, "
                 f"with its default metric; got {type(base_space).__name__}."
@@ -78,7 +72,7 @@ class LocationScaleDistributions(LocationScaleFamily):
         if not callable(log_density):
             raise ValueError("log_density must be a function of the distance and σ.")
         self._radial = RadialLaw(
-            log_density, base.dim, curvatures[0], as_chart(scale_range)
+            log_density, base.dim, base.constant_curvature, as_chart(scale_range)
         )
         engine = Engine(self._radial)
         # Tabulate now, so that a density without a metric is refused here.

@@ -26,6 +26,8 @@ class Geometry(ABC):
     n_parts = 1
     #: Complete, simply connected and nowhere positively curved.
     is_hadamard = False
+    #: The sectional curvature, if it is the same for all planes.
+    constant_curvature: int | None = None
     #: An open part of a vector space: every point has the same tangent space.
     is_open = False
     #: Numbers that `log` can remember about a pair, to solve a nearby one faster.

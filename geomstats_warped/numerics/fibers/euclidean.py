@@ -13,6 +13,7 @@ class Euclidean(Geometry):
     """ℝⁿ, with |v|² = |L⁻¹v|² for a lower triangular `factor` L, if one is given."""
 
     is_hadamard = is_open = True
+    constant_curvature = 0
 
     def __init__(self, size: int, factor: Array | None = None):
         self.size = self.dim = size

@@ -34,7 +34,7 @@ def _mirror(vectors: Array, normal: Array) -> Array:
 class Hyperbolic(Geometry):
     """What does not depend on the model of hyperbolic space."""
 
-    is_hadamard = True
+    is_hadamard, constant_curvature = True, -1
 
     @abstractmethod
     def _points(self, state: Ball) -> Array:

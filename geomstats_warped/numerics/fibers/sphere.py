@@ -65,6 +65,8 @@ def heading(start: Array, end: Array) -> Array:
 class Sphere(Geometry):
     """Unit vectors of ℝ^size. Vectors that are not tangent are projected."""
 
+    constant_curvature = 1
+
     def __init__(self, size: int):
         self.size, self.dim = size, size - 1
 

@@ -21,13 +21,15 @@ FEW_SAMPLES, MANY_SAMPLES = 2048, 16_384
 SAMPLES_PER_COMPONENT = 192
 #: Each sample is a normal with this share of its source's covariance, so that no
 #: component of g can become singular.
-KERNEL = 1e-3
+KERNEL = 1e-10
 #: EM steps to try a move, to settle one that was taken, and for the last fit.
 TRIAL_STEPS, SETTLE_STEPS, FINAL_STEPS = 6, 30, 100
 #: EM stops at this gain, relative to the divergence.
-STALL = 1e-4
+STALL = 1e-5
+#: A move that ends its trial within this factor of the best is settled too.
+PROMISING = 1.02
 #: Moves tried: at most this many, and no more than this much arithmetic allows.
-MAX_MOVES, WORK = 120, 1e8
+MAX_MOVES, WORK = 300, 1e8
 #: The refined mixture must win by this many standard errors on fresh samples.
 SIGNIFICANCE = 2.0
 
@@ -45,9 +47,7 @@ class Sample(NamedTuple):
         return self.log_density - components.log_density(simple, self.columns)
 
 
-def draw(
-    mixture: Components, count: int, rng: np.random.Generator, kernel: float = 0.0
-) -> Sample:
+def draw(mixture: Components, count: int, rng: np.random.Generator) -> Sample:
     """Sample each component evenly: in opposite pairs, with exact moments if there are enough."""
     size, odds = mixture.means.shape[1], np.sqrt(mixture.weights)
     halves = np.ceil(count / 2 * odds / odds.sum()).astype(int)
@@ -61,7 +61,7 @@ def draw(
             half = np.linalg.solve(
                 np.linalg.cholesky(half @ half.T / half.shape[1]), half
             )
-        offsets = components.transform(root[None], half[None])[0] * np.sqrt(1 - kernel)
+        offsets = components.transform(root[None], half[None])[0]
         blocks += [mean[:, None] + offsets, mean[:, None] - offsets]
     columns, weights = (
         np.hstack(blocks),
@@ -82,7 +82,7 @@ class _Fitter:
         self, mixture: Components, kind: str, count: int, rng: np.random.Generator
     ):
         self.mixture, self.kind = mixture, kind
-        self.sample = draw(mixture, count, rng, KERNEL)
+        self.sample = draw(mixture, count, rng)
 
     def _step(self, simple: Components) -> tuple[Components, Array]:
         """Return the next mixture, and log f − log g for this one."""
@@ -164,8 +164,7 @@ class _Fitter:
             np.log1p(-np.minimum(simple.weights, 0.99))
             - np.log1p(-np.minimum(shares, 0.99)) @ self.sample.weights
         )
-        odds = 1 / (1.0 + losses.argsort().argsort())
-        return odds
+        return 1 / (1.0 + losses.argsort().argsort())
 
     @staticmethod
     def _split(simple: Components, index: int, rng: np.random.Generator) -> Components:
@@ -197,14 +196,18 @@ def refine(
         min(max(FEW_SAMPLES, SAMPLES_PER_COMPONENT * size), MANY_SAMPLES),
         rng,
     )
-    best, value, gaps = fitter.fit(start, SETTLE_STEPS)
+    settled, value, gaps = fitter.fit(start, SETTLE_STEPS)
+    best = settled
     for _ in range(min(MAX_MOVES, int(WORK / (size * fitter.sample.columns.size)))):
         trial, trial_value, _ = fitter.fit(fitter.move(best, gaps, rng), TRIAL_STEPS)
-        if trial_value < value * 1.02:
+        if trial_value < value * PROMISING:
             trial, trial_value, trial_gaps = fitter.fit(trial, SETTLE_STEPS)
             if trial_value < value:
                 best, value, gaps = trial, trial_value, trial_gaps
-    best = _Fitter(mixture, kind, MANY_SAMPLES, rng).fit(best, FINAL_STEPS)[0]
+    # The search may have fitted the noise of its few samples, so its start competes.
+    fitter = _Fitter(mixture, kind, MANY_SAMPLES, rng)
+    finalists = [fitter.fit(each, FINAL_STEPS)[0] for each in (settled, best)]
+    best = min(finalists, key=lambda each: judge.gaps(each) @ judge.weights)
 
     gains = judge.gaps(start) - judge.gaps(best)
     gain = gains @ judge.weights

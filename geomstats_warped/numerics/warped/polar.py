@@ -59,7 +59,7 @@ class PolarGeometry(Geometry):
 
     def __init__(self, size: int, profile: Engine, warping: PolarWarping):
         self.size = self.dim = size
-        self.fiber, self.profile, self._warping = sphere.Sphere(size), profile, warping
+        self.fiber, self.profile, self.warping = sphere.Sphere(size), profile, warping
         self.is_hadamard = warping.is_hadamard
 
     @property
@@ -69,7 +69,7 @@ class PolarGeometry(Geometry):
 
     def checked(self, radius: Array) -> Array:
         """Return radii that the profile accepts, and refuse unsupported ones."""
-        most = self._warping.most
+        most = self.warping.most
         require(
             (radius >= 0) & (radius <= most),
             f"the concentration is outside the supported range, 0 to {most:g}",
@@ -83,10 +83,10 @@ class PolarGeometry(Geometry):
         return state
 
     def contains(self, points: Array, tolerance: float) -> Array:
-        return norm(points) <= self._warping.most
+        return norm(points) <= self.warping.most
 
     def project(self, points: Array) -> Array:
-        radius, most = norm(points)[:, None], self._warping.most
+        radius, most = norm(points)[:, None], self.warping.most
         return np.where(radius <= most, points, points * (0.999 * most / radius))
 
     def random(self, count: int, bound: float) -> Array:
@@ -119,7 +119,7 @@ class PolarGeometry(Geometry):
 
     def metric_gradient(self, state: Polar, left: Array, right: Array) -> Array:
         x = state.direction
-        radial, across, mixed = self._warping.gradient_terms(state.radius)
+        radial, across, mixed = self.warping.gradient_terms(state.radius)
         a, b, u, v = (
             dot(left, x),
             dot(right, x),
@@ -133,7 +133,7 @@ class PolarGeometry(Geometry):
 
     def curvature(self, state: Polar, a: Array, b: Array, c: Array) -> Array:
         x = state.direction
-        tangential, radial = (k[:, None] for k in self._warping.sectional(state.radius))
+        tangential, radial = (k[:, None] for k in self.warping.sectional(state.radius))
         whole = [self.whiten(state, vectors) for vectors in (a, b, c)]
         level = [sphere.reject(vectors, x) for vectors in whole]
         on_level = self.fiber.curvature(x, *level)
@@ -199,8 +199,8 @@ class PolarGeometry(Geometry):
     ) -> Array:
         """Return vectors with these components along and across the final radius."""
         require(
-            shot.sigma <= self._warping.most,
-            f"the geodesic ends past the greatest concentration, {self._warping.most:g}",
+            shot.sigma <= self.warping.most,
+            f"the geodesic ends past the greatest concentration, {self.warping.most:g}",
             OutOfRangeError,
         )
         cosine, sine = np.cos(shot.travel[:, 0]), np.sin(shot.travel[:, 0])

@@ -1,0 +1,100 @@
+"""Every public operation of every space, on one point and on large batches.
+
+Usage: python breadth.py [near|far]. Each cell gives µs per point for batches of
+1, 100 and N, where N is 100,000 or what fits in a few seconds. The last column
+is the worst growth in time from N/10 to N.
+"""
+
+import sys
+from functools import partial
+
+import autograd.numpy as anp
+import numpy as np
+from common import header, row, seconds
+from geomstats.geometry.euclidean import Euclidean
+from geomstats.geometry.hyperboloid import Hyperboloid
+from geomstats.geometry.hypersphere import Hypersphere
+from geomstats.geometry.spd_matrices import SPDMatrices
+
+import geomstats_warped as gw
+
+REACH = {"near": 0.5, "far": 8.0}[sys.argv[1] if len(sys.argv) > 1 else "near"]
+Gaussians = gw.RiemannianGaussianDistributions
+SPACES = {
+    "normals, 3": (gw.MultivariateNormalDistributions(3), 100_000),
+    "normals, 32": (gw.MultivariateNormalDistributions(32), 1000),
+    "diagonal, 100": (gw.DiagonalNormalDistributions(100), 10_000),
+    "fixed mean, 8": (gw.FixedMeanNormalDistributions(np.zeros(8)), 20_000),
+    "isotropic, 3": (gw.IsotropicNormalDistributions(3), 100_000),
+    "vMF, 3": (gw.VonMisesFisherDistributions(3), 100_000),
+    "vMF, 768": (gw.VonMisesFisherDistributions(768), 10_000),
+    "Gaussians, SPD(3)": (Gaussians(SPDMatrices(3)), 100_000),
+    "Gaussians, SPD(28)": (Gaussians(SPDMatrices(28)), 1000),
+    "Gaussians, H⁵": (Gaussians(Hyperboloid(5)), 100_000),
+    "Student, ℝ²": (
+        gw.LocationScaleDistributions(
+            Euclidean(2), lambda r, s: -3 * anp.log1p((r / s) ** 2)
+        ),
+        100_000,
+    ),
+    "warped, convex": (
+        gw.WarpedManifold(Hypersphere(2), lambda s: 1, anp.sinh),
+        100_000,
+    ),
+    "warped, concave": (
+        gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, anp.log1p),
+        10_000,
+    ),
+    "warped, neck": (
+        gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, lambda s: s + 1 / s),
+        1000,
+    ),
+}
+
+
+def operations(space, count):
+    """Return a call for each operation, on a batch of this size."""
+    metric, a = space.metric, np.atleast_2d(space.random_point(count, 0.5))
+    u, v = (REACH * metric.random_unit_tangent_vec(a) for _ in range(2))
+    b = metric.exp(u, a)
+    calls = {
+        "belongs": partial(space.belongs, a),
+        "inner": partial(metric.inner_product, u, v, a),
+        "dist": partial(metric.dist, a, b),
+        "log": partial(metric.log, b, a),
+        "exp": partial(metric.exp, u, a),
+        "transport": partial(metric.parallel_transport, v, a, u),
+        "curvature": partial(metric.sectional_curvature, u, v, a),
+    }
+    if hasattr(space, "sample"):
+        law = (
+            space.projection(a[0] * np.r_[np.ones(len(a[0]) - 1), 0.3])
+            if isinstance(space, Gaussians)
+            else a[0]
+        )
+        x = space.sample(law, max(count, 80))
+        calls["sample"] = partial(space.sample, law, count)
+        calls["log_pdf"] = partial(space.log_pdf, law, x[:count])
+        calls["fit"] = partial(space.maximum_likelihood_fit, x)
+    return calls
+
+
+NAMES = list(operations(SPACES["isotropic, 3"][0], 1))
+header("space", "N", *NAMES, "growth")
+for name, (space, most) in SPACES.items():
+    sizes = 1, 100, most // 10, most
+    times = [
+        {key: seconds(call, 3, 0.5) for key, call in operations(space, size).items()}
+        for size in sizes
+    ]
+    cells = [
+        " / ".join(
+            f"{float(f'{times[i][key] / sizes[i] * 1e6:.2g}'):g}" for i in (0, 1, 3)
+        )
+        if key in times[0]
+        else ""
+        for key in NAMES
+    ]
+    growth = {key: times[3][key] / times[2][key] for key in times[0]}
+    worst = max(growth, key=growth.get)
+    row(name, most, *cells, f"{growth[worst]:.0f} ({worst})")
