@@ -32,23 +32,12 @@ SPACES = {
     "Gaussians, SPD(28)": (Gaussians(SPDMatrices(28)), 1000),
     "Gaussians, H⁵": (Gaussians(Hyperboloid(5)), 100_000),
     "Student, ℝ²": (
-        gw.LocationScaleDistributions(
-            Euclidean(2), lambda r, s: -3 * anp.log1p((r / s) ** 2)
-        ),
+        gw.LocationScaleDistributions(Euclidean(2), lambda r, s: -3 * anp.log1p((r / s) ** 2)),
         100_000,
     ),
-    "warped, convex": (
-        gw.WarpedManifold(Hypersphere(2), lambda s: 1, anp.sinh),
-        100_000,
-    ),
-    "warped, concave": (
-        gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, anp.log1p),
-        10_000,
-    ),
-    "warped, neck": (
-        gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, lambda s: s + 1 / s),
-        1000,
-    ),
+    "warped, convex": (gw.WarpedManifold(Hypersphere(2), lambda s: 1, anp.sinh), 100_000),
+    "warped, concave": (gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, anp.log1p), 10_000),
+    "warped, neck": (gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, lambda s: s + 1 / s), 1000),
 }
 
 
@@ -88,9 +77,7 @@ for name, (space, most) in SPACES.items():
         for size in sizes
     ]
     cells = [
-        " / ".join(
-            f"{float(f'{times[i][key] / sizes[i] * 1e6:.2g}'):g}" for i in (0, 1, 3)
-        )
+        " / ".join(f"{float(f'{times[i][key] / sizes[i] * 1e6:.2g}'):g}" for i in (0, 1, 3))
         if key in times[0]
         else ""
         for key in NAMES

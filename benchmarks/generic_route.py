@@ -37,10 +37,4 @@ exact = ours.dist(LAYOUT @ a, LAYOUT @ b)
 slow = seconds(lambda: generic.metric.dist(a, b))
 fast = seconds(lambda: ours.dist(LAYOUT @ a, LAYOUT @ b), repeat=50)
 header("distance", "generic, ms", "ours, ms", "ratio", "generic's relative error")
-row(
-    exact,
-    slow * 1e3,
-    fast * 1e3,
-    slow / fast,
-    abs(generic.metric.dist(a, b) / exact - 1),
-)
+row(exact, slow * 1e3, fast * 1e3, slow / fast, abs(generic.metric.dist(a, b) / exact - 1))

@@ -16,9 +16,7 @@ from geomstats_warped import learning
 
 def around(space, center, spread, count):
     """Return points at an RMS distance `spread` from a centre."""
-    return space.metric.exp(
-        spread * space.metric.random_unit_tangent_vec(center, count), center
-    )
+    return space.metric.exp(spread * space.metric.random_unit_tangent_vec(center, count), center)
 
 
 def compare_means(name, space, points):
@@ -27,9 +25,7 @@ def compare_means(name, space, points):
     theirs = FrechetMean(space, method="adaptive").set(epsilon=1e-9, max_iter=1000)
     fast, slow = (seconds(partial(model.fit, points)) for model in (ours, theirs))
     norms = [
-        space.metric.norm(
-            space.metric.log(points, m.estimate_).mean(axis=0), m.estimate_
-        )
+        space.metric.norm(space.metric.log(points, m.estimate_).mean(axis=0), m.estimate_)
         for m in (ours, theirs)
     ]
     row(name, fast * 1e3, ours.n_iter_, slow / fast, *norms)
@@ -60,15 +56,10 @@ def compare_kmeans(name, space, points, count):
 emg = gw.MultivariateNormalDistributions(8)
 windows, gestures = emg_windows(200)
 signals = emg.maximum_likelihood_fit(windows)
-normals, directions = (
-    gw.MultivariateNormalDistributions(3),
-    gw.VonMisesFisherDistributions(3),
-)
+normals, directions = (gw.MultivariateNormalDistributions(3), gw.VonMisesFisherDistributions(3))
 gaussians = gw.RiemannianGaussianDistributions(SPDMatrices(3))
 
-header(
-    "points", "KarcherMean, ms", "steps", "FrechetMean ÷ ours", "our gradient", "theirs"
-)
+header("points", "KarcherMean, ms", "steps", "FrechetMean ÷ ours", "our gradient", "theirs")
 compare_means(f"{len(signals)} EMG windows", emg, signals)
 for name, space in [
     ("normals", normals),
@@ -77,9 +68,7 @@ for name, space in [
 ]:
     for spread in (1, 3, 10):
         compare_means(
-            f"500 {name}, spread {spread}",
-            space,
-            around(space, space.random_point(), spread, 500),
+            f"500 {name}, spread {spread}", space, around(space, space.random_point(), spread, 500)
         )
 
 header(
@@ -111,21 +100,14 @@ for build in (
 ):
     row(
         build.func.__name__,
-        sum(
-            adjusted_rand_score(build().fit(points).labels_, labels) == 1
-            for _ in range(30)
-        ),
+        sum(adjusted_rand_score(build().fit(points).labels_, labels) == 1 for _ in range(30)),
     )
 
-header(
-    "known × queries", "fit and kneighbors, ms", "brute force ÷ ours", "same neighbours"
-)
+header("known × queries", "fit and kneighbors, ms", "brute force ÷ ours", "same neighbours")
 known, queries = signals[::2], signals[1::12]
 model = learning.KNeighborsClassifier(emg, 5)
 fast = seconds(lambda: model.fit(known, gestures[::2]).kneighbors(queries))
 tables = []
-slow = seconds(
-    lambda: tables.append(emg.metric.dist(queries[:, None], known)), repeat=1
-)
+slow = seconds(lambda: tables.append(emg.metric.dist(queries[:, None], known)), repeat=1)
 same = np.array_equal(tables[0].argsort(axis=1)[:, :5], model.kneighbors(queries)[1])
 row(f"{len(known)} × {len(queries)}", fast * 1e3, slow / fast, same)

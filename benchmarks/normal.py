@@ -23,13 +23,7 @@ def measure(n, dof):
 
 
 header(
-    "n",
-    "Wishart dof",
-    "dist, µs",
-    "dist ÷ SPD",
-    "on one thread",
-    "log ÷ dist",
-    "one pair ÷ SPD",
+    "n", "Wishart dof", "dist, µs", "dist ÷ SPD", "on one thread", "log ÷ dist", "one pair ÷ SPD"
 )
 for n in (2, 3, 5, 8, 10, 12, 16, 32):
     measure(n, 2 * n)

@@ -13,14 +13,7 @@ from sklearn.mixture import GaussianMixture
 import geomstats_warped as gw
 from geomstats_warped.learning import MixtureSimplifier
 
-IMAGES = (
-    "chelsea",
-    "coffee",
-    "rocket",
-    "immunohistochemistry",
-    "hubble_deep_field",
-    "retina",
-)
+IMAGES = ("chelsea", "coffee", "rocket", "immunohistochemistry", "hubble_deep_field", "retina")
 SIZES = 4, 8, 16
 
 header("image", "covariance", *(f"to {size}" for size in SIZES), "seconds each")
@@ -34,24 +27,13 @@ for kind in ("diag", "full"):
             ours = MixtureSimplifier(size, random_state=0)
             times.append(seconds(lambda: ours.fit(original), repeat=1))  # noqa: B023
             theirs = MixtureSimplifier(size, method="runnalls").fit(original)
-            scores = [
-                model.score(fresh)
-                for model in (original, ours.mixture_, theirs.mixture_)
-            ]
+            scores = [model.score(fresh) for model in (original, ours.mixture_, theirs.mixture_)]
             ratios.append((scores[0] - scores[1]) / (scores[0] - scores[2]))
         row(name, kind, *ratios[-3:], np.mean(times))
     row(f"mean {np.mean(ratios):.3f}, worst {max(ratios):.3f}", kind, "", "", "", "")
 
 header("kernel density estimate", "seconds", "KL", "Runnalls' KL")
 kernels = gw.MultivariateNormalDistributions(3).pack(pixels[:2000], 0.02**2 * np.eye(3))
-ours, theirs = (
-    MixtureSimplifier(20, random_state=0),
-    MixtureSimplifier(20, method="runnalls"),
-)
+ours, theirs = (MixtureSimplifier(20, random_state=0), MixtureSimplifier(20, method="runnalls"))
 elapsed = seconds(lambda: ours.fit(kernels), repeat=1)
-row(
-    "2000 components to 20",
-    elapsed,
-    ours.kl_divergence_,
-    theirs.fit(kernels).kl_divergence_,
-)
+row("2000 components to 20", elapsed, ours.kl_divergence_, theirs.fit(kernels).kl_divergence_)

@@ -27,14 +27,7 @@ def measure(name, metric, a, b, units):
     log = seconds(partial(metric.log, b, a))
     exp = seconds(partial(metric.exp, metric.log(b, a), a))
     single = one_by_one(metric.dist, a, b) / units[1]
-    row(
-        name,
-        dist / len(a) * 1e6,
-        dist / len(a) / units[0],
-        log / dist,
-        exp / dist,
-        single,
-    )
+    row(name, dist / len(a) * 1e6, dist / len(a) / units[0], log / dist, exp / dist, single)
 
 
 header("space", "seconds to the first distance")
@@ -51,21 +44,13 @@ for n, low, high in [(3, 1, 100), (3, 1e-3, 1e6), (768, 10, 1e4)]:
     space, sphere = gw.VonMisesFisherDistributions(n), Hypersphere(n - 1)
     directions = sphere.random_uniform(2 * COUNT).reshape(2, COUNT, n)
     a, b = space.pack(directions, low * (high / low) ** rng.random((2, COUNT)))
-    measure(
-        f"von Mises–Fisher, n = {n}, κ from {low:g} to {high:g}",
-        space.metric,
-        a,
-        b,
-        units,
-    )
+    measure(f"von Mises–Fisher, n = {n}, κ from {low:g} to {high:g}", space.metric, a, b, units)
 own = seconds(partial(sphere.metric.dist, *directions)) / COUNT
 row("geomstats' sphere, n = 768", own * 1e6, own / units[0], "", "", "")
 for n, count in [(3, COUNT), (28, 2000)]:
     space, covs = gw.RiemannianGaussianDistributions(SPDMatrices(n)), wishart(count, n)
     a, b = space.pack(covs, 0.1 * 20 ** rng.random((2, count)))
-    measure(
-        f"Gaussians on SPD({n}), σ from 0.1 to 2", space.metric, a, b, spd_seconds(covs)
-    )
+    measure(f"Gaussians on SPD({n}), σ from 0.1 to 2", space.metric, a, b, spd_seconds(covs))
 
 header("n", "σ", "200 draws, ms", "pyRiemann ÷ ours")
 for n, sigma in [(5, 0.5), (5, 1.2), (10, 0.3), (10, 1.0)]:

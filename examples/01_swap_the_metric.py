@@ -48,9 +48,7 @@ print("setosa to virginica:", swapped.metric.dist(setosa, virginica))
 # widens along the way that the mean has to go.
 
 # %%
-_, axes = plt.subplots(
-    1, 2, figsize=(9, 3), sharex=True, sharey=True, layout="constrained"
-)
+_, axes = plt.subplots(1, 2, figsize=(9, 3), sharex=True, sharey=True, layout="constrained")
 for ax, each, title in zip(
     axes, (default, space), ("geomstats' default", "Fisher–Rao"), strict=True
 ):

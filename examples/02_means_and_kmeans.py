@@ -49,9 +49,8 @@ for name, each in {"geomstats' default": default, "Fisher-Rao": space}.items():
     random.seed(0)  # geomstats draws its starts from this generator
     runs = [RiemannianKMeans(each, 5).fit(own) for _ in range(5)]
     best = min(runs, key=lambda run: run.inertia_)
-    print(
-        f"RiemannianKMeans, {name}: adjusted Rand index {adjusted_rand_score(truth, best.labels_):.3f}"
-    )
+    score = adjusted_rand_score(truth, best.labels_)
+    print(f"RiemannianKMeans, {name}: adjusted Rand index {score:.3f}")
 
 # %% [markdown]
 # ## Learners that converge
@@ -68,14 +67,8 @@ for learner in (FrechetMean(space), learning.KarcherMean(space)):
 kmeans = learning.KMeans(space, 5, random_state=0).fit(own)
 print(f"KMeans: adjusted Rand index {adjusted_rand_score(truth, kmeans.labels_):.3f}")
 
-ax = plotting.plot_clusters(
-    space, own, kmeans.labels_, kmeans.cluster_centers_, variables=(1, 6)
-)
-ax.set(
-    xlabel="electrode 1",
-    ylabel="electrode 6",
-    title="Five clusters, seen on two electrodes",
-)
+ax = plotting.plot_clusters(space, own, kmeans.labels_, kmeans.cluster_centers_, variables=(1, 6))
+ax.set(xlabel="electrode 1", ylabel="electrode 6", title="Five clusters, seen on two electrodes")
 plt.show()
 
 # %% [markdown]
@@ -90,22 +83,16 @@ candidates = {
     "geomstats' default": (default, points),
     "covariance only": (SPDMatrices(8), space.unpack(points)[1]),
 }
-print(
-    f"{'accuracy':20}{'nearest mean':>14}{'5 neighbours':>14}{'tangent logistic':>18}"
-)
+print(f"{'accuracy':20}{'nearest mean':>14}{'5 neighbours':>14}{'tangent logistic':>18}")
 for name, (each, X) in candidates.items():
     models = (
         RiemannianMinimumDistanceToMean(each),
         learning.KNeighborsClassifier(each, 5),
-        make_pipeline(
-            learning.TangentCoordinates(each), LogisticRegression(max_iter=1000)
-        ),
+        make_pipeline(learning.TangentCoordinates(each), LogisticRegression(max_iter=1000)),
     )
     codes = np.unique(gestures, return_inverse=True)[1]
     scores = [
-        cross_val_score(
-            model, X, codes, groups=experiments, cv=LeaveOneGroupOut()
-        ).mean()
+        cross_val_score(model, X, codes, groups=experiments, cv=LeaveOneGroupOut()).mean()
         for model in models
     ]
     print("{:20}{:14.3f}{:14.3f}{:18.3f}".format(name, *scores))
@@ -114,8 +101,6 @@ for name, (each, X) in candidates.items():
 # With `WindowsToPoints` in front, one pipeline goes from raw windows to gestures.
 
 # %%
-pipeline = make_pipeline(
-    learning.WindowsToPoints(space), learning.KNeighborsClassifier(space)
-)
+pipeline = make_pipeline(learning.WindowsToPoints(space), learning.KNeighborsClassifier(space))
 train = experiments != "mg_s2"
 print(pipeline.fit(windows[train], gestures[train]).predict(windows[~train][::90]))

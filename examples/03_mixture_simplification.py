@@ -42,10 +42,7 @@ plt.show()
 
 # %%
 methods = {
-    "complete linkage, Galperin centroid": {
-        "method": "complete",
-        "centroid": "galperin",
-    },
+    "complete linkage, Galperin centroid": {"method": "complete", "centroid": "galperin"},
     "complete linkage, Karcher centroid": {"method": "complete", "centroid": "karcher"},
     "complete linkage, Bregman centroid": {"method": "complete"},
     "average linkage, Bregman centroid": {"method": "average"},
@@ -57,9 +54,7 @@ sizes, fresh = [1, 2, 4, 6, 8, 12, 16, 24, 32], mixture.sample(50_000)[0]
 _, ax = plt.subplots(layout="constrained")
 for name, options in methods.items():
     fitted = MixtureSimplifier(random_state=0, **options).fit(mixture)
-    divergences = [
-        mixture.score(fresh) - fitted.simplify(size)[0].score(fresh) for size in sizes
-    ]
+    divergences = [mixture.score(fresh) - fitted.simplify(size)[0].score(fresh) for size in sizes]
     ax.plot(sizes, divergences, marker=".", label=name)
     print(f"{name:38} KL at 4, 8, 16:", *(f"{divergences[i]:.3f}" for i in (2, 4, 6)))
 ax.set(xlabel="components", ylabel="KL(f‖g)", ylim=(0, 4))

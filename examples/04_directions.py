@@ -30,17 +30,12 @@ directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
 laws = space.maximum_likelihood_fit(directions)
 
 for pose in (0, 1):
-    direction, kappa = space.unpack(
-        FrechetMean(space).fit(laws[poses == pose]).estimate_
-    )
-    print(
-        f"mean of pose {pose}: direction {direction.round(2)}, concentration {kappa:.1f}"
-    )
+    direction, kappa = space.unpack(FrechetMean(space).fit(laws[poses == pose]).estimate_)
+    print(f"mean of pose {pose}: direction {direction.round(2)}, concentration {kappa:.1f}")
 
 kmeans = RiemannianKMeans(space, 2, init=laws[[0, -1]]).fit(laws)
-print(
-    f"RiemannianKMeans against the poses: adjusted Rand index {adjusted_rand_score(poses, kmeans.labels_):.3f}"
-)
+score = adjusted_rand_score(poses, kmeans.labels_)
+print(f"RiemannianKMeans against the poses: adjusted Rand index {score:.3f}")
 
 # %% [markdown]
 # ## Cities
@@ -50,10 +45,7 @@ print(
 
 # %%
 cities = load_cities()[0] * [-1, -1, 1]  # geomstats counts longitude from 180° west
-mixtures = [
-    learning.Mixture(space, k, n_init=5, random_state=0).fit(cities)
-    for k in range(1, 7)
-]
+mixtures = [learning.Mixture(space, k, n_init=5, random_state=0).fit(cities) for k in range(1, 7)]
 best = min(mixtures, key=lambda mixture: mixture.bic(cities))
 print("BIC by size:", [round(mixture.bic(cities), 1) for mixture in mixtures])
 
@@ -75,10 +67,7 @@ plotting.plot_vmf_geodesics(
 )
 for n in (3, 4, 5):
     plotting.plot_curvature(
-        gw.VonMisesFisherDistributions(n),
-        np.linspace(0, 40, 300),
-        label=f"n = {n}",
-        ax=right,
+        gw.VonMisesFisherDistributions(n), np.linspace(0, 40, 300), label=f"n = {n}", ax=right
     )
 right.legend(ncols=3, fontsize="small", loc="upper right")
 right.set_ylim(top=0.04)

@@ -38,31 +38,21 @@ print(f"Fisher-Rao distance between the two laws: {space.metric.dist(*laws):.2f}
 # it, and the likelihood also charges each class for its volume.
 
 # %%
-scores = {
-    "minimum distance to mean": [],
-    "generalised Mahalanobis": [],
-    "likelihood": [],
-}
-for train, test in RepeatedStratifiedKFold(n_repeats=4, random_state=0).split(
-    matrices, labels
-):
+scores = {"minimum distance to mean": [], "generalised Mahalanobis": [], "likelihood": []}
+for train, test in RepeatedStratifiedKFold(n_repeats=4, random_state=0).split(matrices, labels):
     fitted = fit_classes(matrices[train], labels[train])
     centers, spreads = space.unpack(fitted)
     predictions = (
         RiemannianMinimumDistanceToMean(spd)
         .fit(matrices[train], labels[train])
         .predict(matrices[test]),
-        space.metric.mahalanobis_dist(matrices[test, None], centers, spreads).argmin(
-            axis=1
-        ),
+        space.metric.mahalanobis_dist(matrices[test, None], centers, spreads).argmin(axis=1),
         space.log_pdf(fitted, matrices[test]).argmax(axis=0),
     )
     for results, predicted in zip(scores.values(), predictions, strict=True):
         results.append(np.mean(predicted == labels[test]))
 for name, results in scores.items():
-    print(
-        f"{name:26} accuracy {np.mean(results):.3f}, sd over folds {np.std(results):.3f}"
-    )
+    print(f"{name:26} accuracy {np.mean(results):.3f}, sd over folds {np.std(results):.3f}")
 
 # %% [markdown]
 # ## Does the model fit?
@@ -74,9 +64,7 @@ for name, results in scores.items():
 draws = space.sample(laws[0], 500, random_state=0)
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 3.5), layout="constrained")
 for name, sample in {"connectomes": matrices[labels == 0], "draws": draws}.items():
-    left.hist(
-        spd.metric.dist(means[0], sample), bins=15, density=True, alpha=0.6, label=name
-    )
+    left.hist(spd.metric.dist(means[0], sample), bins=15, density=True, alpha=0.6, label=name)
 left.set(xlabel="distance to the mean of class 0", ylabel="density")
 left.legend()
 
@@ -91,15 +79,11 @@ small = gw.RiemannianGaussianDistributions(SPDMatrices(3))
 truth, stops, errors = small.pack(means[0, :3, :3], 0.8), 25 * 2 ** np.arange(8), []
 for stream in small.sample(np.tile(truth, (30, 1)), stops[-1], random_state=0):
     online = learning.OnlineNaturalGradient(small)
-    estimates = [
-        online.partial_fit(piece).estimate_ for piece in np.split(stream, stops[:-1])
-    ]
+    estimates = [online.partial_fit(piece).estimate_ for piece in np.split(stream, stops[:-1])]
     errors.append(small.metric.squared_dist(estimates, truth))
 print("error over the bound:", (np.mean(errors, axis=0) * stops / small.dim).round(2))
 
-right.loglog(
-    stops, np.mean(errors, axis=0), "o", label="online estimate, mean of 30 runs"
-)
+right.loglog(stops, np.mean(errors, axis=0), "o", label="online estimate, mean of 30 runs")
 right.loglog(stops, small.dim / stops, label="Cramér–Rao bound")
 right.set(xlabel="samples", ylabel="squared error")
 right.legend()

@@ -47,18 +47,14 @@ for name, space in {"normal": normals, "Student": students}.items():
 # %%
 globe = gw.WarpedManifold(Hypersphere(1), alpha=lambda s: 1, betas=np.sin)
 latitude, longitude = np.radians(np.array([[48.857, 35.676], [2.352, 139.650]]))
-paris, tokyo = globe.pack(
-    np.stack([np.cos(longitude), np.sin(longitude)], 1), np.pi / 2 - latitude
-)
+paris, tokyo = globe.pack(np.stack([np.cos(longitude), np.sin(longitude)], 1), np.pi / 2 - latitude)
 print(f"Paris to Tokyo: {6371 * globe.metric.dist(paris, tokyo):.0f} km")
 
 # %% [markdown]
 # A β with a narrow neck draws long geodesics to it. The learners work here as anywhere.
 
 # %%
-neck = gw.WarpedManifold(
-    Euclidean(1), alpha=lambda s: 1, betas=lambda s: np.cosh(s - 1)
-)
+neck = gw.WarpedManifold(Euclidean(1), alpha=lambda s: 1, betas=lambda s: np.cosh(s - 1))
 start, ends = neck.pack([0], 2.5), neck.pack(np.arange(1, 8)[:, None], 2.5)
 print("mean of the ends:", learning.KarcherMean(neck).fit(ends).estimate_.round(3))
 
@@ -68,9 +64,7 @@ plotting.plot_warped_geodesics(
 )
 plotting.plot_warped_geodesics(neck, start, ends, ax=axes[1], color="C1")
 plotting.plot_curvature(
-    gw.LocationScaleDistributions(Hypersphere(2), student),
-    np.geomspace(0.02, 5, 200),
-    ax=axes[2],
+    gw.LocationScaleDistributions(Hypersphere(2), student), np.geomspace(0.02, 5, 200), ax=axes[2]
 )
 for ax, title in zip(
     axes, ("Student laws", "β = cosh(σ − 1)", "Student laws on the sphere"), strict=True

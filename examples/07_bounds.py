@@ -23,11 +23,7 @@ def tilted(shift, angle):
     return space.pack(np.multiply.outer(shift, [1, 0]), cov)
 
 
-separate = {
-    "UB1": normal.upper_bound_1,
-    "UB2": normal.upper_bound_2,
-    "UB3": normal.upper_bound_3,
-}
+separate = {"UB1": normal.upper_bound_1, "UB2": normal.upper_bound_2, "UB3": normal.upper_bound_3}
 combined = {"UB123": normal.upper_bound_123, "fibre bound": normal.fiber_bound}
 angles, shifts = np.linspace(0, np.pi / 2, 60), np.linspace(0, 10, 60)
 panels = [
@@ -37,9 +33,7 @@ panels = [
     ("Figure 3b: angle π/4", "shift", shifts, tilted(shifts, np.pi / 4), combined),
 ]
 _, axes = plt.subplots(2, 2, figsize=(9, 6.5), layout="constrained")
-for ax, (title, variable, values, points, bounds) in zip(
-    axes.flat, panels, strict=True
-):
+for ax, (title, variable, values, points, bounds) in zip(axes.flat, panels, strict=True):
     ax.plot(values, space.metric.dist(origin, points), "k", linewidth=3, label="exact")
     for name, bound in {"lower bound": normal.calvo_oller_bound, **bounds}.items():
         ax.plot(values, bound(origin, points), "--", label=name)
@@ -61,13 +55,9 @@ common = fixed.embed(means)
 mirrored = space.pack(
     [[-2, 0], [2, 0]], [[[0.55, -0.45], [-0.45, 0.55]], [[0.55, 0.45], [0.45, 0.55]]]
 )
-print(f"Mahalanobis:       {fixed.metric.dist(*means):.5f}")
-print(
-    f"common covariance: {normal.common_covariance_dist(*common):.5f}, solver {space.metric.dist(*common):.5f}"
-)
-print(
-    f"mirrored:          {normal.mirrored_dist(*mirrored):.5f}, solver {space.metric.dist(*mirrored):.5f}"
-)
+print(f"Mahalanobis: {fixed.metric.dist(*means):.5f}")
+for special, pair in (normal.common_covariance_dist, common), (normal.mirrored_dist, mirrored):
+    print(f"{special.__name__}: {special(*pair):.5f}, solver {space.metric.dist(*pair):.5f}")
 
 _, axes = plt.subplots(1, 3, figsize=(12, 3), layout="constrained")
 geodesics = [

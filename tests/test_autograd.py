@@ -39,9 +39,7 @@ def test_metric(space, bound):
     check_gradients(metric.dist, [b, a], [tangent(b), tangent(a)])
     check_gradients(metric.exp, [u, a], [u[:, ::-1], tangent(a)])
     check_gradients(metric.exp, [0 * v, a], [v, tangent(a)])
-    check_gradients(
-        metric.inner_product, [u, v, a], [u[:, ::-1], tangent(a), tangent(a)]
-    )
+    check_gradients(metric.inner_product, [u, v, a], [u[:, ::-1], tangent(a), tangent(a)])
     check_gradients(space.projection, [b], [tangent(b)])
 
 
@@ -55,9 +53,7 @@ def test_coincident_points(space):
 def test_log_pdf(family, bound):
     points = family.random_point(2, bound)
     x = family.sample(points[0], 3, random_state=0)
-    nudge = family._support.to_tangent(
-        np.random.normal(size=(3, x[0].size)), x.reshape(3, -1)
-    )
+    nudge = family._support.to_tangent(np.random.normal(size=(3, x[0].size)), x.reshape(3, -1))
     directions = [family.random_tangent_vec(points), nudge.reshape(x.shape)]
     check_gradients(family.log_pdf, [points, x], directions)
 

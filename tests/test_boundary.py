@@ -42,9 +42,7 @@ def test_empty_batches(space):
         assert operation(none, one, none).shape[:2] == (0, 2)
     assert space.metric.dist_pairwise(none[:, 0]).shape == (0, 0)
     assert space.belongs(none).shape == (0, 2)
-    assert (
-        space.projection(none).shape == space.to_tangent(none, one).shape == none.shape
-    )
+    assert space.projection(none).shape == space.to_tangent(none, one).shape == none.shape
 
 
 def test_ordinary_containers(space):
@@ -99,7 +97,7 @@ def test_tables_of_distances(space):
 
 def test_tensors_in_coordinates_are_refused(space):
     point = space.random_point()
-    for name in "christoffels riemann_tensor ricci_tensor scalar_curvature".split():
+    for name in ["christoffels", "riemann_tensor", "ricci_tensor", "scalar_curvature"]:
         with pytest.raises(NotImplementedError, match="use curvature"):
             getattr(space.metric, name)(point)
 

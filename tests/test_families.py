@@ -12,9 +12,7 @@ def test_metric_is_the_fisher_information(family):
     ahead, behind = (family.metric.exp(s * vectors, point) for s in (step, -step))
     scores = (family.log_pdf(ahead, x) - family.log_pdf(behind, x)) / (2 * step)
     products = scores[:, None] * scores
-    gap = products.mean(axis=2) - family.metric.inner_product(
-        vectors[:, None], vectors, point
-    )
+    gap = products.mean(axis=2) - family.metric.inner_product(vectors[:, None], vectors, point)
     assert np.all(np.abs(gap) < 4.5 * products.std(axis=2) / np.sqrt(len(x)))
     assert np.all(np.abs(scores.mean(axis=1)) < 4.5 / np.sqrt(len(x)))
 
@@ -23,13 +21,9 @@ def test_fit_reaches_the_cramer_rao_bound(family):
     point = family.random_point()
     x = family.sample(np.tile(point, (100, 1)), 200, random_state=0)
     errors = family.metric.squared_dist(family.maximum_likelihood_fit(x), point)
-    assert_allclose(
-        errors.mean(), family.dim / 200, rtol=4.5 * np.sqrt(2 / family.dim / 100)
-    )
+    assert_allclose(errors.mean(), family.dim / 200, rtol=4.5 * np.sqrt(2 / family.dim / 100))
     bound = family.cramer_rao_bound(point, 200)
-    assert_allclose(
-        np.trace(bound @ family.metric.metric_matrix(point)), family.dim / 200
-    )
+    assert_allclose(np.trace(bound @ family.metric.metric_matrix(point)), family.dim / 200)
 
 
 def test_fit_is_a_maximum_and_weights_count_as_repeats(family, rng):
@@ -38,9 +32,7 @@ def test_fit_is_a_maximum_and_weights_count_as_repeats(family, rng):
     fitted = family.maximum_likelihood_fit(x, weights=counts)
     repeated = np.repeat(x, counts, axis=0)
     assert family.metric.dist(fitted, family.maximum_likelihood_fit(repeated)) < 1e-8
-    slope = family.natural_gradient(
-        lambda p: family.log_pdf(p, repeated).mean(), fitted
-    )
+    slope = family.natural_gradient(lambda p: family.log_pdf(p, repeated).mean(), fitted)
     assert family.metric.norm(slope, fitted) < 1e-8
     both = family.maximum_likelihood_fit(x, weights=[counts, counts[::-1]])
     assert family.metric.dist(both[0], fitted) < 1e-8

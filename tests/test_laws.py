@@ -72,9 +72,7 @@ def test_transport_is_an_isometry(space, seed, bound):
     vectors = np.vstack([space.random_tangent_vec(a, 2), metric.log(b, a)])
     carried = metric.parallel_transport(vectors, a, end_point=b)
     before = metric.inner_product(vectors[:, None], vectors, a)
-    assert_allclose(
-        metric.inner_product(carried[:, None], carried, b), before, atol=1e-9
-    )
+    assert_allclose(metric.inner_product(carried[:, None], carried, b), before, atol=1e-9)
     assert metric.norm(carried[2] + metric.log(a, b), b) < 1e-9
 
 
@@ -87,19 +85,14 @@ def test_transport_agrees_with_the_pole_ladder(space):
     ]
     coarse, fine = (result["transported_tangent_vec"] for result in ladder)
     exact = space.metric.parallel_transport(vector, point, direction)
-    assert (
-        space.metric.norm((4 * fine - coarse) / 3 - exact, ladder[0]["end_point"])
-        < 2e-4
-    )
+    assert space.metric.norm((4 * fine - coarse) / 3 - exact, ladder[0]["end_point"]) < 2e-4
 
 
 def test_curvature_is_the_defect_of_small_triangles(space):
     metric, point, step = space.metric, space.random_point(), 0.01
     a, b = metric.random_unit_tangent_vec(point, 2)
     sides = np.array([step, -step])[:, None]
-    gap = metric.squared_dist(
-        metric.exp(sides * a, point), metric.exp(sides * b, point)
-    )
+    gap = metric.squared_dist(metric.exp(sides * a, point), metric.exp(sides * b, point))
     defect = step**2 * metric.squared_norm(a - b, point) - gap.mean()
     area = 1 - metric.inner_product(a, b, point) ** 2
     expected = metric.sectional_curvature(a, b, point) * area

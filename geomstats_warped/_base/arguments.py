@@ -26,9 +26,7 @@ def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
         if array.dtype == object:
             array = array.astype(float)
     except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} must be a regular array of numbers: {error}"
-        ) from None
+        raise ValueError(f"{name} must be a regular array of numbers: {error}") from None
     if array.dtype.kind not in "fiub":
         raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.")
     if np.ma.is_masked(value):
@@ -36,8 +34,7 @@ def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
     if tail and array.shape[-len(tail) :] != tail:
         raise ValueError(
             f"{name} must have shape (..., {', '.join(map(str, tail))}); got "
-            f"{array.shape}. Check the dimension of the space, and build points "
-            "with its pack method."
+            f"{array.shape}. Check the layout, and the dimension of the space."
         )
     return array
 
@@ -102,9 +99,7 @@ def as_real(value: Any, name: str, least: float = 0.0, most: float = np.inf) -> 
     """Return a finite number within bounds."""
     number = as_finite(value, name)
     if number.ndim or not least <= number <= most:
-        raise ValueError(
-            f"{name} must be a number from {least} to {most}; got {value!r}."
-        )
+        raise ValueError(f"{name} must be a number from {least} to {most}; got {value!r}.")
     return float(number)
 
 

@@ -13,9 +13,7 @@ Backward = Callable[..., Sequence[Callable[[], Array]]]
 
 
 @primitive
-def differentiable(
-    forward: Callable[..., Any], backward: Backward, *arguments: Any
-) -> Any:
+def differentiable(forward: Callable[..., Any], backward: Backward, *arguments: Any) -> Any:
     """Return ``forward(*arguments)``, with `backward` as its derivative."""
     return forward(*arguments)
 

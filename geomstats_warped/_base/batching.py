@@ -12,7 +12,7 @@ from geomstats_warped._base.arguments import as_array, broadcast, label
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, RowError, require, take
+from geomstats_warped.numerics.rows import Array, RowError, n_rows, require, take
 
 
 class Operand(NamedTuple):
@@ -69,18 +69,6 @@ def points(
     return Operand(name, rows, shape, geometry.prepare)
 
 
-def valid_rows(
-    geometry: Geometry, value: ArrayLike, name: str, shape: tuple[int, ...]
-) -> Operand:
-    """Wrap points so that a kernel gets them validated, but as rows."""
-
-    def prepare(rows: Array) -> Array:
-        geometry.prepare(rows)
-        return geometry.project(rows)
-
-    return plain(value, name, shape)._replace(prepare=prepare)
-
-
 def vectors(
     geometry: Geometry, value: ArrayLike, name: str, tail: tuple[int, ...] | None = None
 ) -> Operand:
@@ -89,9 +77,7 @@ def vectors(
     return Operand(name, rows, shape, None, geometry.tangent)
 
 
-def _named(
-    error: RowError, name: str, shape: tuple[int, ...], offset: int = 0
-) -> Exception:
+def _named(error: RowError, name: str, shape: tuple[int, ...], offset: int = 0) -> Exception:
     index = np.unravel_index(offset + error.row, shape)
     return error.kind(f"{label(name, index)}: {error.cause}.")
 
@@ -112,7 +98,7 @@ def apply(
     tail: tuple[int, ...],
     footprint: int,
     *,
-    n_jobs: int | None = None,
+    costly: bool = False,
 ) -> Any:
     """Broadcast operands, and gather the kernel's rows into items of shape `tail`.
 
@@ -139,18 +125,24 @@ def apply(
                     raise _named(error, operand.name, operand.shape) from None
             inputs.append(rows)
         output = kernel(*inputs)
-        require(
-            np.isfinite(output),
-            "the result is out of the range of float64",
-            OutOfRangeError,
-        )
+        require(np.isfinite(output), "the result is out of the range of float64", OutOfRangeError)
         result[selection] = output.reshape(len(output), -1)
 
     try:
-        chunks.run(task, count, footprint, n_jobs)
+        chunks.run(task, count, footprint, costly=costly)
     except RowError as error:
         names = ", ".join(operand.name for operand in operands)
-        raise _named(
-            error, f"({names})" if len(operands) > 1 else names, shape
-        ) from None
+        raise _named(error, f"({names})" if len(operands) > 1 else names, shape) from None
     return result.reshape(shape + tail)[()]
+
+
+def validate(operands: Sequence[Operand]) -> None:
+    """Raise for the first invalid row, if there is one."""
+    apply(lambda state, *_: np.zeros(n_rows(state)), operands, (), operands[0].rows.shape[1])
+
+
+def concatenate(**parts: tuple[ArrayLike, tuple[int, ...]]) -> Array:
+    """Broadcast named arrays with items of the given shapes, and flatten them side by side."""
+    operands = [plain(value, name, tail) for name, (value, tail) in parts.items()]
+    size = sum(operand.rows.shape[1] for operand in operands)
+    return apply(lambda *rows: np.hstack(rows), operands, (size,), size)

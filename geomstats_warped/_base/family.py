@@ -27,7 +27,7 @@ from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.space import Space
 from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, n_rows, require
+from geomstats_warped.numerics.rows import Array, require
 
 #: A table of densities keeps a few rows in each chunk, for its matrix products.
 MAX_TABLE_FOOTPRINT = 2**14
@@ -85,13 +85,14 @@ class Family(Space, InformationManifoldMixin):
 
         if table.size:
             footprint = min(table.shape) * size + (self.shape[0] if by_law else 0)
-            chunks.run(task, max(table.shape), min(footprint, MAX_TABLE_FOOTPRINT))
+            chunks.run(
+                task,
+                max(table.shape),
+                min(footprint, MAX_TABLE_FOOTPRINT),
+                costly=self._support.is_costly,
+            )
         table = table.reshape(own.shape + seen.shape)
-        check(
-            ~np.isnan(table),
-            "(point, x)",
-            "the log density is out of the range of float64",
-        )
+        check(~np.isnan(table), "(point, x)", "the log density is out of the range of float64")
         return table[()]
 
     def log_pdf(self, point: ArrayLike, x: ArrayLike) -> Array:
@@ -165,9 +166,7 @@ class Family(Space, InformationManifoldMixin):
         """
         return self._fit_sets(self._fit, samples, weights)
 
-    def _fit_sets(
-        self, fit: Callable[[Array, Array], Array], samples: Any, weights: Any
-    ) -> Array:
+    def _fit_sets(self, fit: Callable[[Array, Array], Array], samples: Any, weights: Any) -> Array:
         samples = as_array(samples, "samples", self.support_shape)
         if samples.ndim == len(self.support_shape):
             raise ValueError(
@@ -177,8 +176,7 @@ class Family(Space, InformationManifoldMixin):
         tail = samples.shape[-1 - len(self.support_shape) :]
         count, size = tail[0], self._support.size
         weights = as_weights(weights, "weights", count)
-        seen = self._observations(samples, "samples")
-        batching.apply(lambda state: np.zeros(n_rows(state)), [seen], (), size)
+        batching.validate([self._observations(samples, "samples")])
         operands = [batching.plain(samples, "samples", tail)]
         if weights.ndim > 1:
             operands.append(batching.plain(weights, "weights", (count,)))
@@ -187,13 +185,9 @@ class Family(Space, InformationManifoldMixin):
             own = np.broadcast_to(own, (len(rows), count))
             return fit(rows.reshape(len(rows), count, size), own)
 
-        return batching.apply(
-            kernel, operands, self.shape, count * size // 4 + self.shape[0]
-        )
+        return batching.apply(kernel, operands, self.shape, count * size // 4 + self.shape[0])
 
-    def natural_gradient(
-        self, function: Callable[[Any], Any], point: ArrayLike
-    ) -> Array:
+    def natural_gradient(self, function: Callable[[Any], Any], point: ArrayLike) -> Array:
         """Return the gradient of `function` under the Fisher information.
 
         Parameters
@@ -206,9 +200,7 @@ class Family(Space, InformationManifoldMixin):
         """
         points = as_finite(point, "point", self.shape)
         gradients = [grad(function)(row) for row in points.reshape(-1, *self.shape)]
-        return Metric(self).riemannian_gradient(
-            np.reshape(gradients, points.shape), points
-        )
+        return Metric(self).riemannian_gradient(np.reshape(gradients, points.shape), points)
 
     def cramer_rao_bound(self, point: ArrayLike, n_samples: int = 1) -> Array:
         """Return the least covariance of an unbiased estimate from `n_samples`.

@@ -38,19 +38,14 @@ def factors(space: Any, name: str, split: bool = False) -> Iterator[Geometry]:
             yield from factors(factor, name, split)
         return
     if not isinstance(space, Manifold) or not hasattr(space, "metric"):
-        raise ValueError(
-            f"{name} must be a geomstats manifold with a metric; got {space!r}."
-        )
+        raise ValueError(f"{name} must be a geomstats manifold with a metric; got {space!r}.")
     metric, size = space.metric, math.prod(space.shape)
     kind = type(metric)
     if isinstance(metric, Metric):
         yield metric._geometry
     elif kind is ProductRiemannianMetric:
         yield from factors(space.factors, name, split)
-    elif (
-        isinstance(metric, EuclideanMetric)
-        and kind.__name__ == "CanonicalEuclideanMetric"
-    ):
+    elif isinstance(metric, EuclideanMetric) and kind.__name__ == "CanonicalEuclideanMetric":
         yield Euclidean(size)
     elif kind is HypersphereMetric and size > space.dim:
         yield Sphere(size)
@@ -82,10 +77,7 @@ class Foreign(Geometry):
 
     def prepare(self, points: Array) -> Array:
         name = type(self._space).__name__
-        require(
-            self.contains(points, ROUNDING),
-            f"does not belong to {name}; use its projection",
-        )
+        require(self.contains(points, ROUNDING), f"does not belong to {name}; use its projection")
         return points
 
     def contains(self, points: Array, tolerance: float) -> Array:
@@ -109,21 +101,13 @@ class Foreign(Geometry):
 
     def _frames(self, state: Array) -> Array:
         """Return orthonormal bases that vary smoothly, from fixed generic vectors."""
-        seeds = np.linalg.qr(
-            np.random.default_rng(0).normal(size=(self.size, self.dim))
-        )[0]
-        basis = np.stack(
-            [self.tangent(state, seed + 0 * state) for seed in seeds.T], axis=1
-        )
-        gram = np.stack(
-            [self._against(state, basis, basis[:, i]) for i in range(self.dim)], 1
-        )
+        seeds = np.linalg.qr(np.random.default_rng(0).normal(size=(self.size, self.dim)))[0]
+        basis = np.stack([self.tangent(state, seed + 0 * state) for seed in seeds.T], axis=1)
+        gram = np.stack([self._against(state, basis, basis[:, i]) for i in range(self.dim)], 1)
         return linalg.invert_lower(linalg.cholesky(gram)) @ basis
 
     def _against(self, state: Array, basis: Array, vectors: Array) -> Array:
-        return np.column_stack(
-            [self.inner(state, row, vectors) for row in basis.swapaxes(0, 1)]
-        )
+        return np.column_stack([self.inner(state, row, vectors) for row in basis.swapaxes(0, 1)])
 
     def whiten(self, state: Array, vectors: Array) -> Array:
         return self._against(state, self._frames(state), vectors)
@@ -132,9 +116,7 @@ class Foreign(Geometry):
         return linalg.matvec(self._frames(state).mT, coordinates)
 
     def flat(self, state: Array, vectors: Array) -> Array:
-        axes = np.stack(
-            [self.tangent(state, axis + 0 * state) for axis in np.eye(self.size)], 1
-        )
+        axes = np.stack([self.tangent(state, axis + 0 * state) for axis in np.eye(self.size)], 1)
         return self._against(state, axes, self.tangent(state, vectors))
 
     def sharp(self, state: Array, covectors: Array) -> Array:
@@ -155,10 +137,7 @@ class Foreign(Geometry):
         return self._call(self._metric.exp, velocity, state)
 
     def log(self, start: Array, end: Array, memory: Array | None = None) -> Array:
-        return (
-            self._call(self._metric.log, end, start)
-            * (start != end).any(axis=1)[:, None]
-        )
+        return self._call(self._metric.log, end, start) * (start != end).any(axis=1)[:, None]
 
     def squared_dist(self, start: Array, end: Array) -> Array:
         velocity = self.log(start, end)

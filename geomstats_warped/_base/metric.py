@@ -24,12 +24,7 @@ from geomstats_warped.numerics.rows import Array, n_rows, ratio, require, take
 MIN_SINE = 1e-12
 
 # A metric times a number copies its methods, and must know how ours scale.
-for _name in (
-    "approximate_dist",
-    "dist_bounds",
-    "mahalanobis_dist",
-    "vertical_distance",
-):
+for _name in ("approximate_dist", "dist_bounds", "mahalanobis_dist", "vertical_distance"):
     register_scaled_method(_name, "sqrt")
 register_scaled_method("riemannian_gradient", "inverse")
 
@@ -61,17 +56,23 @@ class Metric(RiemannianMetric):
         footprint: int = 0,
         **vectors: Any,
     ) -> Array:
-        """Apply a kernel to base points and named tangent vectors there."""
+        """Apply a kernel to base points and named tangent vectors there.
+
+        Kernels that follow geodesics give their `footprint`.
+        """
         operands = [self._points(base_point, "base_point")]
         operands += [self._vectors(value, name) for name, value in vectors.items()]
-        return batching.apply(kernel, operands, tail, footprint or self._geometry.size)
+        costly = bool(footprint) and self._geometry.is_costly
+        return batching.apply(
+            kernel, operands, tail, footprint or self._geometry.size, costly=costly
+        )
 
-    def _between(
-        self, kernel: Callable[..., Array], tail: tuple[int, ...], **points: Any
-    ) -> Array:
+    def _between(self, kernel: Callable[..., Array], tail: tuple[int, ...], **points: Any) -> Array:
         """Apply a kernel to named points."""
         operands = [self._points(value, name) for name, value in points.items()]
-        return batching.apply(kernel, operands, tail, self._geometry.footprint)
+        return batching.apply(
+            kernel, operands, tail, self._geometry.footprint, costly=self._geometry.is_costly
+        )
 
     def _spread(self, scalars: Any) -> Any:
         """Add the axes of a point."""
@@ -93,9 +94,7 @@ class Metric(RiemannianMetric):
 
         def forward(a: Any, b: Any, point: Any) -> Array:
             if a is b:
-                return self._at(
-                    lambda s, v: geometry.inner(s, v, v), (), point, vector=a
-                )
+                return self._at(lambda s, v: geometry.inner(s, v, v), (), point, vector=a)
             return self._at(geometry.inner, (), point, tangent_vec_a=a, tangent_vec_b=b)
 
         def backward(scale: Array, a: Array, b: Array, point: Array) -> list[Any]:
@@ -103,23 +102,17 @@ class Metric(RiemannianMetric):
             return [
                 lambda: scale * self._at(geometry.flat, shape, point, vector=b),
                 lambda: scale * self._at(geometry.flat, shape, point, vector=a),
-                lambda: (
-                    scale * self._at(geometry.metric_gradient, shape, point, a=a, b=b)
-                ),
+                lambda: scale * self._at(geometry.metric_gradient, shape, point, a=a, b=b),
             ]
 
-        a, b = (
-            self._traced_tangent(v, base_point) for v in (tangent_vec_a, tangent_vec_b)
-        )
+        a, b = (self._traced_tangent(v, base_point) for v in (tangent_vec_a, tangent_vec_b))
         return differentiable(forward, backward, a, b, base_point)
 
     def normalize(self, vector: ArrayLike, base_point: Any = None) -> Array:
         """Scale tangent vectors to norm 1. Zero stays zero."""
 
         def kernel(state: State, rows: Array) -> Array:
-            return ratio(
-                rows, np.sqrt(self._geometry.inner(state, rows, rows))[:, None]
-            )
+            return ratio(rows, np.sqrt(self._geometry.inner(state, rows, rows))[:, None])
 
         return self._at(kernel, self._shape, base_point, vector=vector)
 
@@ -127,18 +120,13 @@ class Metric(RiemannianMetric):
         """Scale each vector of a basis to norm 1."""
         return self.normalize(basis, base_point)
 
-    def random_unit_tangent_vec(
-        self, base_point: Any = None, n_vectors: int = 1
-    ) -> Array:
+    def random_unit_tangent_vec(self, base_point: Any = None, n_vectors: int = 1) -> Array:
         """Draw tangent vectors of norm 1, with no preferred direction."""
         return self.normalize(
-            random_vectors(self._geometry, base_point, n_vectors, self._shape),
-            base_point,
+            random_vectors(self._geometry, base_point, n_vectors, self._shape), base_point
         )
 
-    def _matrix(
-        self, operator: Callable[[State, Array], Array], base_point: Any
-    ) -> Array:
+    def _matrix(self, operator: Callable[[State, Array], Array], base_point: Any) -> Array:
         size = self._geometry.size
 
         def kernel(state: State) -> Array:
@@ -199,18 +187,11 @@ class Metric(RiemannianMetric):
             a, b = (v / np.sqrt(geometry.inner(state, v, v))[:, None] for v in (a, b))
             b = b - geometry.inner(state, a, b)[:, None] * a
             area = geometry.inner(state, b, b)
-            require(
-                area > MIN_SINE**2,
-                "the vectors are parallel or zero; they span no plane",
-            )
+            require(area > MIN_SINE**2, "the vectors are parallel or zero; they span no plane")
             return geometry.inner(state, geometry.curvature(state, a, b, b), a) / area
 
         return self._at(
-            kernel,
-            (),
-            base_point,
-            tangent_vec_a=tangent_vec_a,
-            tangent_vec_b=tangent_vec_b,
+            kernel, (), base_point, tangent_vec_a=tangent_vec_a, tangent_vec_b=tangent_vec_b
         )
 
     def _no_tensor(self, base_point: Any = None) -> NoReturn:
@@ -225,12 +206,8 @@ class Metric(RiemannianMetric):
     def injectivity_radius(self, base_point: Any = None) -> Array:
         """Return infinity where geodesics are unique; otherwise not implemented."""
         if not self._geometry.is_hadamard:
-            raise NotImplementedError(
-                "The injectivity radius of this space is not known."
-            )
-        shape = (
-            () if base_point is None else self._points(base_point, "base_point").shape
-        )
+            raise NotImplementedError("The injectivity radius of this space is not known.")
+        shape = () if base_point is None else self._points(base_point, "base_point").shape
         return np.full(shape, np.inf)
 
     # Geodesics
@@ -241,11 +218,7 @@ class Metric(RiemannianMetric):
 
         def forward(velocity: Any, point: Any) -> Array:
             return self._at(
-                geometry.exp,
-                self._shape,
-                point,
-                geometry.footprint,
-                tangent_vec=velocity,
+                geometry.exp, self._shape, point, geometry.footprint, tangent_vec=velocity
             )
 
         def backward(cotangent: Array, velocity: Array, point: Array) -> list[Any]:
@@ -268,15 +241,10 @@ class Metric(RiemannianMetric):
 
     def log(self, point: ArrayLike, base_point: ArrayLike) -> Array:
         """Return the velocities at `base_point` of the shortest geodesics to `point`."""
-        return self._between(
-            self._geometry.log, self._shape, base_point=base_point, point=point
-        )
+        return self._between(self._geometry.log, self._shape, base_point=base_point, point=point)
 
     def geodesic(
-        self,
-        initial_point: ArrayLike,
-        end_point: Any = None,
-        initial_tangent_vec: Any = None,
+        self, initial_point: ArrayLike, end_point: Any = None, initial_tangent_vec: Any = None
     ) -> Callable[[ArrayLike], Array]:
         """Return the geodesics to `end_point`, or with velocity `initial_tangent_vec`.
 
@@ -287,11 +255,14 @@ class Metric(RiemannianMetric):
             raise ValueError("Pass exactly one of end_point and initial_tangent_vec.")
         if end_point is not None:
             initial_tangent_vec = self._between(
-                self._geometry.log,
-                self._shape,
-                initial_point=initial_point,
-                end_point=end_point,
+                self._geometry.log, self._shape, initial_point=initial_point, end_point=end_point
             )
+        if not (isbox(initial_point) or isbox(initial_tangent_vec)):
+            operands = [
+                self._points(initial_point, "initial_point"),
+                self._vectors(initial_tangent_vec, "initial_tangent_vec"),
+            ]
+            batching.validate(operands)
         start, velocity = (
             anp.expand_dims(
                 value if isbox(value) else as_finite(value, name, self._shape).copy(),
@@ -319,14 +290,9 @@ class Metric(RiemannianMetric):
         """Carry tangent vectors along the geodesic with `direction`, or to `end_point`."""
         if direction is None:
             if end_point is None:
-                raise ValueError(
-                    "Pass direction or end_point, to say which geodesic to follow."
-                )
+                raise ValueError("Pass direction or end_point, to say which geodesic to follow.")
             direction = self._between(
-                self._geometry.log,
-                self._shape,
-                base_point=base_point,
-                end_point=end_point,
+                self._geometry.log, self._shape, base_point=base_point, end_point=end_point
             )
         return self._at(
             self._geometry.transport,
@@ -340,9 +306,7 @@ class Metric(RiemannianMetric):
     # Distances
 
     def _squared_dist(self, point_a: Any, point_b: Any) -> Array:
-        return self._between(
-            self._geometry.squared_dist, (), point_a=point_a, point_b=point_b
-        )
+        return self._between(self._geometry.squared_dist, (), point_a=point_a, point_b=point_b)
 
     def _squared_dist_backward(self, scale: Array, a: Array, b: Array) -> list[Any]:
         kernel = functools.partial(adjoint.squared_dist, self._geometry)
@@ -354,9 +318,7 @@ class Metric(RiemannianMetric):
 
     def squared_dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
         """Return the squared lengths of the shortest geodesics, of shape (...)."""
-        return differentiable(
-            self._squared_dist, self._squared_dist_backward, point_a, point_b
-        )
+        return differentiable(self._squared_dist, self._squared_dist_backward, point_a, point_b)
 
     def dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
         """Return the lengths of the shortest geodesics, of shape (...)."""
@@ -369,8 +331,7 @@ class Metric(RiemannianMetric):
     def dist_broadcast(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
         """Return `dist` row by row, or for all pairs if the batch sizes differ."""
         a, b = (
-            as_array(p, n, self._shape)
-            for p, n in ((point_a, "point_a"), (point_b, "point_b"))
+            as_array(p, n, self._shape) for p, n in ((point_a, "point_a"), (point_b, "point_b"))
         )
         if len(self._shape) in (a.ndim, b.ndim) or a.shape == b.shape:
             return self.dist(a, b)
@@ -407,9 +368,7 @@ class Metric(RiemannianMetric):
 
     def closest_neighbor_index(self, point: ArrayLike, neighbors: ArrayLike) -> Array:
         """Return for each point the index of the nearest of `neighbors`."""
-        queries = np.expand_dims(
-            as_array(point, "point", self._shape), -1 - len(self._shape)
-        )
+        queries = np.expand_dims(as_array(point, "point", self._shape), -1 - len(self._shape))
         nearest = self._between(
             self._geometry.squared_dist, (), point=queries, neighbors=neighbors
         ).argmin(axis=-1)
@@ -419,6 +378,4 @@ class Metric(RiemannianMetric):
 
 def _root(squares: Any) -> Array:
     """Return square roots, with the derivative 0 at 0."""
-    return differentiable(
-        np.sqrt, lambda g, x: [lambda: ratio(g, 2 * np.sqrt(x))], squares
-    )
+    return differentiable(np.sqrt, lambda g, x: [lambda: ratio(g, 2 * np.sqrt(x))], squares)

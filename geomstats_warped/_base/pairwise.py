@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from geomstats_warped._base.batching import blame
-from geomstats_warped.numerics.nearest import indexed_squared_dists
 from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.nearest import indexed_squared_dists
 from geomstats_warped.numerics.rows import Array, RowError
 
 #: Pairs in a tile. Its index arrays stay small, and it outlasts starting a worker.
@@ -22,10 +22,7 @@ def tiles(
     width = height if symmetric else pairs // height
     for top in range(0, n_rows, height):
         for left in range(top if symmetric else 0, n_columns, width):
-            yield (
-                slice(top, min(top + height, n_rows)),
-                slice(left, min(left + width, n_columns)),
-            )
+            yield (slice(top, min(top + height, n_rows)), slice(left, min(left + width, n_columns)))
 
 
 def tile_dists(
@@ -47,9 +44,7 @@ def tile_dists(
     shape = rows.stop, columns.stop
     with blame("pair", shape):
         try:
-            squares = indexed_squared_dists(
-                geometry, left, right, first, second, n_jobs
-            )
+            squares = indexed_squared_dists(geometry, left, right, first, second, n_jobs)
         except RowError as error:
             pair = rows.start + first[error.row], columns.start + second[error.row]
             error.row = int(np.ravel_multi_index(pair, shape))

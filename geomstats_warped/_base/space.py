@@ -41,16 +41,12 @@ class Space(Manifold):
         """Apply a test to finite rows of the right length; other rows fail it."""
         arrays = {name: as_array(value, name) for name, value in arguments.items()}
         shape = broadcast(**{name: array.shape[:-1] for name, array in arrays.items()})
-        verdict = np.full(
-            shape, all(a.shape[-1:] == self.shape for a in arrays.values())
-        )
+        verdict = np.full(shape, all(a.shape[-1:] == self.shape for a in arrays.values()))
         for array in arrays.values():
             verdict &= np.isfinite(np.atleast_1d(array)).all(axis=-1)
         if verdict.any():
             operands = [
-                batching.plain(
-                    np.broadcast_to(a, shape + self.shape)[verdict], name, self.shape
-                )
+                batching.plain(np.broadcast_to(a, shape + self.shape)[verdict], name, self.shape)
                 for name, a in arrays.items()
             ]
             verdict[verdict.copy()] = batching.apply(test, operands, (), self.shape[0])
@@ -58,9 +54,7 @@ class Space(Manifold):
 
     def belongs(self, point: ArrayLike, atol: float = ROUNDING) -> Array:
         """Tell which points are valid."""
-        return self._verdict(
-            lambda rows: self._geometry.contains(rows, atol), point=point
-        )
+        return self._verdict(lambda rows: self._geometry.contains(rows, atol), point=point)
 
     def is_tangent(
         self, vector: ArrayLike, base_point: Any = None, atol: float = ROUNDING
@@ -87,15 +81,11 @@ class Space(Manifold):
 
         def forward(value: Any) -> Array:
             operand = batching.plain(value, "point", self.shape)
-            return batching.apply(
-                self._geometry.project, [operand], self.shape, self.shape[0]
-            )
+            return batching.apply(self._geometry.project, [operand], self.shape, self.shape[0])
 
         def backward(cotangent: Array, value: Array) -> list[Any]:
             if not self.belongs(value).all():
-                raise NotImplementedError(
-                    "projection has a derivative at valid points only."
-                )
+                raise NotImplementedError("projection has a derivative at valid points only.")
             pull, _ = make_vjp(self.to_tangent)(value, value)
             return [lambda: pull(cotangent)]
 
@@ -109,6 +99,4 @@ class Space(Manifold):
 
     def random_tangent_vec(self, base_point: Any = None, n_samples: int = 1) -> Array:
         """Draw tangent vectors of norm about 1, with no preferred direction."""
-        return random_vectors(
-            self._geometry, self._some_point(base_point), n_samples, self.shape
-        )
+        return random_vectors(self._geometry, self._some_point(base_point), n_samples, self.shape)

@@ -25,9 +25,7 @@ def project_vectors(geometry: Geometry, vector: Any, base_point: Any) -> Array:
     return anp.reshape(geometry.to_tangent(*rows), zeros.shape)
 
 
-def random_vectors(
-    geometry: Geometry, base_point: Any, count: int, tail: tuple[int, ...]
-) -> Array:
+def random_vectors(geometry: Geometry, base_point: Any, count: int, tail: tuple[int, ...]) -> Array:
     """Draw isotropic normal tangent vectors whose mean squared norm is 1."""
     base = batching.points(geometry, base_point, "base_point", tail)
     count = as_count(count, "the number of vectors", 0)

@@ -25,11 +25,7 @@ class Data(NamedTuple):
         kept = np.flatnonzero(shares)
         if len(kept) == len(shares):
             return self, shares, kept
-        return (
-            Data(self.geometry, *take((self.points, self.state), kept)),
-            shares[kept],
-            kept,
-        )
+        return (Data(self.geometry, *take((self.points, self.state), kept)), shares[kept], kept)
 
 
 def as_weight_vector(weights: Any, name: str, count: int) -> Array:
@@ -40,9 +36,7 @@ def as_weight_vector(weights: Any, name: str, count: int) -> Array:
     return shares
 
 
-def load_rows(
-    geometry: Geometry, shape: tuple[int, ...], X: ArrayLike, name: str
-) -> Data:
+def load_rows(geometry: Geometry, shape: tuple[int, ...], X: ArrayLike, name: str) -> Data:
     """Validate a non-empty sequence of points that each have this shape."""
     operand = batching.points(geometry, X, name, shape)
     if len(operand.shape) != 1 or not operand.shape[0]:
@@ -60,13 +54,9 @@ def load(space: Any, X: ArrayLike, name: str = "X") -> Data:
 
 def load_one(space: Any, point: ArrayLike, name: str) -> Array:
     """Validate one point of an equipped space, and return it as one row."""
-    operand = batching.points(
-        foreign.geometry_of(space, "space"), point, name, space.shape
-    )
+    operand = batching.points(foreign.geometry_of(space, "space"), point, name, space.shape)
     if operand.shape:
-        raise ValueError(
-            f"{name} must be one point; got the batch shape {operand.shape}."
-        )
+        raise ValueError(f"{name} must be one point; got the batch shape {operand.shape}.")
     operand.load_all()
     return operand.rows.astype(float)
 

@@ -23,11 +23,7 @@ def to_points(mixture: Components, kind: str) -> tuple[Any, Array]:
         return IsotropicNormalDistributions(means.shape[1]), np.hstack(
             [means, np.sqrt(covs[:, :1])]
         )
-    space = (
-        DiagonalNormalDistributions
-        if kind == "diag"
-        else MultivariateNormalDistributions
-    )
+    space = DiagonalNormalDistributions if kind == "diag" else MultivariateNormalDistributions
     return space(means.shape[1]), np.hstack([means, covs.reshape(len(covs), -1)])
 
 
@@ -52,9 +48,7 @@ def read(X: Any, weights: Any) -> tuple[Components, str]:
         ), "full"
     check_is_fitted(X, "covariances_")
     if weights is not None:
-        raise ValueError(
-            "weights: a GaussianMixture has its own; pass weights only with points."
-        )
+        raise ValueError("weights: a GaussianMixture has its own; pass weights only with points.")
     kind, means, covs = (
         X.covariance_type,
         np.array(X.means_, float),
@@ -64,9 +58,7 @@ def read(X: Any, weights: Any) -> tuple[Components, str]:
         covs = covs[:, None] + 0 * means
     elif kind == "tied":
         covs = np.tile(covs, (len(means), 1, 1))
-    mixture = Components(
-        as_weight_vector(X.weights_, "X.weights_", len(means)), means, covs
-    )
+    mixture = Components(as_weight_vector(X.weights_, "X.weights_", len(means)), means, covs)
     with np.errstate(invalid="ignore"):
         load(*to_points(mixture, kind))
     return mixture, kind
@@ -81,18 +73,13 @@ def write(
     upper = inverse if inverse.ndim == 2 else inverse.mT
     precisions = upper**2 if inverse.ndim == 2 else upper @ inverse
     own: Any = {"spherical": (slice(None), 0), "tied": 0}.get(kind, ...)
-    model = GaussianMixture(
-        len(weights), covariance_type=kind, random_state=random_state
-    )
+    model = GaussianMixture(len(weights), covariance_type=kind, random_state=random_state)
     model.weights_, model.means_, model.covariances_ = (
         weights / weights.sum(),
         means.copy(),
         covs[own].copy(),
     )
-    model.precisions_cholesky_, model.precisions_ = (
-        upper[own].copy(),
-        precisions[own].copy(),
-    )
+    model.precisions_cholesky_, model.precisions_ = (upper[own].copy(), precisions[own].copy())
     model.converged_, model.n_iter_, model.lower_bound_, model.n_features_in_ = (
         True,
         0,

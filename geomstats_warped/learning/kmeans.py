@@ -14,13 +14,7 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from geomstats_warped._base.arguments import (
-    RandomState,
-    as_count,
-    as_generator,
-    as_option,
-    as_real,
-)
+from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
 from geomstats_warped._base.batching import blame
 from geomstats_warped.learning._data import as_weight_vector, load
 from geomstats_warped.learning.pairwise import pairwise_distances
@@ -29,9 +23,7 @@ from geomstats_warped.numerics.lloyd import Lloyd
 from geomstats_warped.numerics.rows import Array, rows_of
 
 
-class KMeans(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
-):
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
     """k-means under the metric of a space.
 
     A centre that loses all its points moves to the point that is served worst.
@@ -92,17 +84,10 @@ class KMeans(
             else:
                 starts = [load(self.space, self.init, "init").points]
                 if len(starts[0]) != count:
-                    raise ValueError(
-                        f"init must hold {count} centres; got {len(starts[0])}."
-                    )
-            best = min(
-                (lloyd.run(start, *limits) for start in starts),
-                key=lambda run: run.inertia,
-            )
+                    raise ValueError(f"init must hold {count} centres; got {len(starts[0])}.")
+            best = min((lloyd.run(start, *limits) for start in starts), key=lambda run: run.inertia)
 
-        total = (
-            len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
-        )
+        total = len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
         self.cluster_centers_ = best.centers.reshape(count, *self.space.shape)
         self.inertia_, self.n_iter_, self._n_features_out = (
             float(best.inertia * total),
@@ -126,8 +111,7 @@ class KMeans(
         )
         with blame("X", (len(points),)):
             clouds = [
-                nearest.cloud(geometry, own, centers.points[0])
-                for own in (state, centers.state)
+                nearest.cloud(geometry, own, centers.points[0]) for own in (state, centers.state)
             ]
             dists, labels = nearest.neighbors(geometry, clouds[0], clouds[1], 1)
         return dists[:, 0], labels[:, 0]
@@ -144,13 +128,7 @@ class KMeans(
     def score(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of `X`."""
         squares = self._nearest(X)[0] ** 2
-        total = (
-            len(squares)
-            if sample_weight is None
-            else np.sum(sample_weight, dtype=float)
-        )
+        total = len(squares) if sample_weight is None else np.sum(sample_weight, dtype=float)
         return -float(
-            total
-            * squares
-            @ as_weight_vector(sample_weight, "sample_weight", len(squares))
+            total * squares @ as_weight_vector(sample_weight, "sample_weight", len(squares))
         )

@@ -39,12 +39,7 @@ class KarcherMean(BaseEstimator):
     """
 
     def __init__(
-        self,
-        space: Any,
-        *,
-        tol: float = 1e-9,
-        max_iter: int = 200,
-        init_point: Any = None,
+        self, space: Any, *, tol: float = 1e-9, max_iter: int = 200, init_point: Any = None
     ):
         self.space = space
         self.tol = tol
@@ -54,9 +49,7 @@ class KarcherMean(BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None, weights: Any = None) -> "KarcherMean":
         """Find the mean of the points `X`, with optional non-negative `weights`."""
         tol, max_iter = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
-        (geometry, points, state), shares, _ = load(self.space, X).weighted(
-            weights, "weights"
-        )
+        (geometry, points, state), shares, _ = load(self.space, X).weighted(weights, "weights")
         average = karcher.averaging(np.zeros(len(points), int), shares, 1)
         with blame("X", ()):
             if self.init_point is not None:
@@ -69,10 +62,7 @@ class KarcherMean(BaseEstimator):
                 )
             found = karcher.means(geometry, state, average, start, tol, max_iter)
         self.estimate_ = found.points.reshape(self.space.shape)
-        self.gradient_norm_, self.n_iter_ = (
-            float(found.gradient_norm[0]),
-            int(found.n_iter[0]),
-        )
+        self.gradient_norm_, self.n_iter_ = (float(found.gradient_norm[0]), int(found.n_iter[0]))
         if not self.gradient_norm_ <= tol:
             warnings.warn(
                 f"The mean stopped after {self.n_iter_} steps at a gradient norm of "

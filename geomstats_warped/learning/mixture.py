@@ -11,12 +11,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from geomstats_warped._base.arguments import (
-    RandomState,
-    as_count,
-    as_generator,
-    as_real,
-)
+from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_real
 from geomstats_warped._base.batching import blame
 from geomstats_warped.learning._data import load_observations
 from geomstats_warped.normal.space import ShrinkableFamily
@@ -102,10 +97,7 @@ class Mixture(DensityMixin, BaseEstimator):
     def _run(self, samples: Array, shares: Array, labels: Array) -> _Run:
         count, tol = labels.max() + 1, as_real(self.tol, "tol")
         spill = SEED_SPILL * np.bincount(labels, shares)[:, None]
-        masses, previous = (
-            ((labels == np.arange(count)[:, None]) + spill) * shares,
-            -np.inf,
-        )
+        masses, previous = (((labels == np.arange(count)[:, None]) + spill) * shares, -np.inf)
         for iteration in range(1, as_count(self.max_iter, "max_iter") + 1):
             points, weights = self._maximize(samples, masses)
             joint = self.space.log_pdf(points, samples) + np.log(weights)[:, None]
@@ -125,9 +117,9 @@ class Mixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "Mixture":
         """Fit the observations `X`, of shape (n_samples, *support_shape)."""
-        (support, rows, state), shares, kept = load_observations(
-            self.space, X
-        ).weighted(sample_weight, "sample_weight")
+        (support, rows, state), shares, kept = load_observations(self.space, X).weighted(
+            sample_weight, "sample_weight"
+        )
         count, rng = (
             as_count(self.n_components, "n_components", 1, len(kept)),
             as_generator(self.random_state),
@@ -138,13 +130,8 @@ class Mixture(DensityMixin, BaseEstimator):
             rows = state = ratio(rows, rows.std(axis=0))
         with blame("X", (len(rows),)):
             lloyd = Lloyd(support, rows, state, shares)
-            seeds = [
-                lloyd.seed(count, rng) for _ in range(as_count(self.n_init, "n_init"))
-            ]
-            starts = [
-                lloyd.run(seed, SEED_TOLERANCE, SEED_ITERATIONS).labels
-                for seed in seeds
-            ]
+            seeds = [lloyd.seed(count, rng) for _ in range(as_count(self.n_init, "n_init"))]
+            starts = [lloyd.run(seed, SEED_TOLERANCE, SEED_ITERATIONS).labels for seed in seeds]
         runs = [
             self._run(samples, shares, np.unique(labels, return_inverse=True)[1])
             for labels in starts
@@ -154,12 +141,11 @@ class Mixture(DensityMixin, BaseEstimator):
         self.components_, self.weights_, _, self.n_iter_, self.converged_ = best
         self.n_components_ = len(best.points)
         if self.n_components_ < count:
-            message = f"{count - self.n_components_} of {count} components collapsed and were dropped; use fewer."
+            lost = count - self.n_components_
+            message = f"{lost} of {count} components collapsed and were dropped; use fewer."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         if not best.converged:
-            message = (
-                f"EM did not settle in {best.n_iter} iterations; raise max_iter or tol."
-            )
+            message = f"EM did not settle in {best.n_iter} iterations; raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -186,9 +172,7 @@ class Mixture(DensityMixin, BaseEstimator):
         """Return the most responsible component."""
         return self._joint(X).argmax(axis=1)
 
-    def fit_predict(
-        self, X: ArrayLike, y: Any = None, sample_weight: Any = None
-    ) -> Array:
+    def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return the most responsible components."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
@@ -198,9 +182,7 @@ class Mixture(DensityMixin, BaseEstimator):
         n_parameters = self.n_components_ * (self.space.dim + 1) - 1
         return float(n_parameters * np.log(len(densities)) - 2 * densities.sum())
 
-    def sample(
-        self, n_samples: int = 1, random_state: RandomState = None
-    ) -> tuple[Array, Array]:
+    def sample(self, n_samples: int = 1, random_state: RandomState = None) -> tuple[Array, Array]:
         """Draw observations; return them with the component of each."""
         check_is_fitted(self)
         rng = as_generator(self.random_state if random_state is None else random_state)

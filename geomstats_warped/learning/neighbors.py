@@ -6,11 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-)
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from geomstats_warped._base import foreign
 from geomstats_warped._base.arguments import as_count, as_option
@@ -55,16 +51,11 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
         average = karcher.averaging(np.zeros(len(points), int), np.ones(len(points)), 1)
         with blame("X", (len(points),)):
             self._origin = geometry.centroid(points, average)[0]
-            self._known = nearest.cloud(
-                geometry, geometry.prepare(points.copy()), self._origin
-            )
+            self._known = nearest.cloud(geometry, geometry.prepare(points.copy()), self._origin)
         return self
 
     def kneighbors(
-        self,
-        X: Any = None,
-        n_neighbors: int | None = None,
-        return_distance: bool = True,
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """Return the distances and indices of the nearest training points, nearest first.
 
@@ -76,12 +67,10 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
         count = as_count(wanted, "n_neighbors", 1, size - (X is None))
         if X is None:
             with blame("X", (size,)):
-                dists, indices = nearest.neighbors(
-                    geometry, self._known, self._known, count + 1
-                )
-            others = np.argsort(
-                indices == np.arange(size)[:, None], axis=1, kind="stable"
-            )[:, :count]
+                dists, indices = nearest.neighbors(geometry, self._known, self._known, count + 1)
+            others = np.argsort(indices == np.arange(size)[:, None], axis=1, kind="stable")[
+                :, :count
+            ]
             dists, indices = (
                 np.take_along_axis(found, others, axis=1) for found in (dists, indices)
             )
@@ -89,9 +78,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
             _, points, state = load(self.space, X)
             with blame("X", (len(points),)):
                 queries = nearest.cloud(geometry, state, self._origin)
-                dists, indices = nearest.neighbors(
-                    geometry, queries, self._known, count
-                )
+                dists, indices = nearest.neighbors(geometry, queries, self._known, count)
         return (dists, indices) if return_distance else indices
 
     def predict_proba(self, X: Any) -> Array:
@@ -102,9 +89,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
             # Neighbours at distance 0 take all the votes.
             np.divide(dists[:, :1], dists, out=votes, where=dists > 0)
         shares = np.zeros((len(votes), len(self.classes_)))
-        np.add.at(
-            shares, (np.arange(len(votes))[:, None], self._targets[indices]), votes
-        )
+        np.add.at(shares, (np.arange(len(votes))[:, None], self._targets[indices]), votes)
         return shares / shares.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Array:

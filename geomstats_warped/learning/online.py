@@ -42,9 +42,7 @@ class OnlineNaturalGradient(BaseEstimator):
     n_samples_seen_ : int
     """
 
-    def __init__(
-        self, space: Any, *, init_point: Any = None, n_warmup: int | None = None
-    ):
+    def __init__(self, space: Any, *, init_point: Any = None, n_warmup: int | None = None):
         self.space = space
         self.init_point = init_point
         self.n_warmup = n_warmup
@@ -52,7 +50,7 @@ class OnlineNaturalGradient(BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None) -> "OnlineNaturalGradient":
         """Forget all earlier samples, and take in the observations `X`."""
         for name in ("estimate_", "n_samples_seen_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return self.partial_fit(X)
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> "OnlineNaturalGradient":
@@ -69,22 +67,16 @@ class OnlineNaturalGradient(BaseEstimator):
         start = 0 if self._kept is None else self._warm_up(self._kept, rows)
         geometry, prior = self.space._geometry, self.init_point is not None
         while start < len(rows):
-            count = min(
-                len(rows) - start, max(1, int(BATCH_SHARE * self.n_samples_seen_))
-            )
+            count = min(len(rows) - start, max(1, int(BATCH_SHARE * self.n_samples_seen_)))
             with blame("X", (len(rows),)), rows_of(range(start, start + count)):
                 point = self.estimate_[None]
                 laws = take(self.space._law(point), np.zeros(count, int))
-                score = self.space._score(
-                    laws, take(state, slice(start, start + count))
-                )[0].sum(axis=0)
+                score = self.space._score(laws, take(state, slice(start, start + count)))[0].sum(
+                    axis=0
+                )
                 here = geometry.prepare(point)
-                step = geometry.sharp(
-                    here, score[None] / (self.n_samples_seen_ + count + prior)
-                )
-                step /= max(
-                    1.0, np.sqrt(geometry.inner(here, step, step))[0] / MAX_STEP
-                )
+                step = geometry.sharp(here, score[None] / (self.n_samples_seen_ + count + prior))
+                step /= max(1.0, np.sqrt(geometry.inner(here, step, step))[0] / MAX_STEP)
                 self.estimate_ = geometry.exp(here, step)[0]
             self.n_samples_seen_, start = self.n_samples_seen_ + count, start + count
         return self

@@ -31,12 +31,7 @@ def _task(
 
 
 def pairwise_distances(
-    space: Any,
-    X: ArrayLike,
-    Y: Any = None,
-    *,
-    n_jobs: int | None = None,
-    progress: bool = False,
+    space: Any, X: ArrayLike, Y: Any = None, *, n_jobs: int | None = None, progress: bool = False
 ) -> Array:
     """Return the distance from every point of `X` to every point of `Y`.
 

@@ -11,13 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
-from geomstats_warped._base.arguments import (
-    RandomState,
-    as_count,
-    as_generator,
-    as_option,
-    as_real,
-)
+from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
 from geomstats_warped.learning import _gaussian_mixture as convert
 from geomstats_warped.learning.mean import KarcherMean
 from geomstats_warped.numerics import karcher
@@ -89,9 +83,7 @@ class MixtureSimplifier(BaseEstimator):
         size = as_count(self.n_components, "n_components")
         self._whole, self._kind = convert.read(X, weights)
         if self.centroid == "galperin" and self._kind in ("full", "tied"):
-            raise ValueError(
-                'centroid: "galperin" needs diagonal covariances; use "karcher".'
-            )
+            raise ValueError('centroid: "galperin" needs diagonal covariances; use "karcher".')
         self._mixture = mixture = take(self._whole, np.flatnonzero(self._whole.weights))
         self._names = getattr(X, "feature_names_in_", None)
         self._seed = int(as_generator(self.random_state).integers(2**31))
@@ -112,19 +104,14 @@ class MixtureSimplifier(BaseEstimator):
             size = self._smallest(reduce, as_real(self.max_kl, "max_kl"))
         simple, labels = reduce(size, self.method == "refined")
         self.mixture_, self.labels_ = self._export(simple, labels)
-        self.n_components_, self.kl_divergence_ = (
-            len(simple.weights),
-            self._divergence(simple),
-        )
+        self.n_components_, self.kl_divergence_ = (len(simple.weights), self._divergence(simple))
         return self
 
     def simplify(self, n_components: int) -> tuple[GaussianMixture, Array]:
         """Return the mixture and the labels for another size, from the same hierarchy."""
         check_is_fitted(self)
         return self._export(
-            *self._reduce(
-                as_count(n_components, "n_components"), self.method == "refined"
-            )
+            *self._reduce(as_count(n_components, "n_components"), self.method == "refined")
         )
 
     def _divergence(self, simple: Components) -> float:
@@ -135,17 +122,10 @@ class MixtureSimplifier(BaseEstimator):
             return self._divergence(reduce(size, refine)[0]) <= max_kl
 
         count = len(self._mixture.weights)
-        size = next(
-            (size for size in range(1, min(count, MAX_SCANNED) + 1) if suffices(size)),
-            0,
-        )
-        size = size or bisect.bisect_left(
-            range(count), True, min(count, MAX_SCANNED), key=suffices
-        )
+        size = next((size for size in range(1, min(count, MAX_SCANNED) + 1) if suffices(size)), 0)
+        size = size or bisect.bisect_left(range(count), True, min(count, MAX_SCANNED), key=suffices)
         if self.method == "refined":
-            size = bisect.bisect_left(
-                range(size), True, 1, key=lambda size: suffices(size, True)
-            )
+            size = bisect.bisect_left(range(size), True, 1, key=lambda size: suffices(size, True))
         return size
 
     def _reduce(self, size: int, refine: bool) -> tuple[Components, Array | None]:
@@ -158,11 +138,7 @@ class MixtureSimplifier(BaseEstimator):
         # For one component, matching the moments is best already.
         if refine and (size > 1 or self.centroid != "bregman"):
             simple = refinement.refine(
-                mixture,
-                start,
-                self._kind,
-                self._judge,
-                np.random.default_rng([self._seed, size]),
+                mixture, start, self._kind, self._judge, np.random.default_rng([self._seed, size])
             )
         return simple, labels if simple is start else None
 
@@ -180,16 +156,12 @@ class MixtureSimplifier(BaseEstimator):
         else:
             groups = (labels == group for group in range(size))
             centers = [
-                KarcherMean(space)
-                .fit(points[at], weights=mixture.weights[at])
-                .estimate_
+                KarcherMean(space).fit(points[at], weights=mixture.weights[at]).estimate_
                 for at in groups
             ]
         return convert.from_points(space, centers, np.bincount(labels, mixture.weights))
 
-    def _export(
-        self, simple: Components, labels: Array | None
-    ) -> tuple[GaussianMixture, Array]:
+    def _export(self, simple: Components, labels: Array | None) -> tuple[GaussianMixture, Array]:
         matches = components.best_matches(self._whole, simple)
         if labels is not None:
             matches[self._whole.weights > 0] = labels

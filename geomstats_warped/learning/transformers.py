@@ -5,11 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
-)
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -51,9 +47,7 @@ class WindowsToPoints(TransformerMixin, BaseEstimator):
         of windows whose lengths differ.
         """
         if self.shrinkage and not isinstance(self.space, ShrinkableFamily):
-            raise ValueError(
-                f"shrinkage: {type(self.space).__name__} has no covariance to shrink."
-            )
+            raise ValueError(f"shrinkage: {type(self.space).__name__} has no covariance to shrink.")
         options = {"shrinkage": self.shrinkage} if self.shrinkage else {}
         if isinstance(X, Sequence) and len({np.shape(window) for window in X}) > 1:
             points = []
@@ -71,9 +65,7 @@ class WindowsToPoints(TransformerMixin, BaseEstimator):
         return self.space.maximum_likelihood_fit(X, **options)
 
 
-class TangentCoordinates(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
-):
+class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Orthonormal coordinates of the logarithms at the mean.
 
     The norm of a point's coordinates is its distance from the mean. A change
@@ -96,27 +88,21 @@ class TangentCoordinates(
         self.space = space
         self.base_point = base_point
 
-    def fit(
-        self, X: ArrayLike, y: Any = None, sample_weight: Any = None
-    ) -> "TangentCoordinates":
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "TangentCoordinates":
         """Find the mean of the points `X`."""
         if self.base_point is None:
-            self.base_point_ = (
-                KarcherMean(self.space).fit(X, weights=sample_weight).estimate_
-            )
+            self.base_point_ = KarcherMean(self.space).fit(X, weights=sample_weight).estimate_
         else:
-            self.base_point_ = load_one(
-                self.space, self.base_point, "base_point"
-            ).reshape(self.space.shape)
+            self.base_point_ = load_one(self.space, self.base_point, "base_point").reshape(
+                self.space.shape
+            )
         self._n_features_out = self.space.dim
         return self
 
     def _base(self) -> tuple[Any, batching.Operand]:
         check_is_fitted(self)
         geometry = foreign.geometry_of(self.space, "space")
-        return geometry, batching.points(
-            geometry, self.base_point_, "base_point", self.space.shape
-        )
+        return geometry, batching.points(geometry, self.base_point_, "base_point", self.space.shape)
 
     def transform(self, X: ArrayLike) -> Array:
         """Return coordinates, of shape (n_samples, dim)."""
@@ -126,6 +112,7 @@ class TangentCoordinates(
             [base, batching.points(geometry, X, "X", self.space.shape)],
             (geometry.dim,),
             geometry.footprint,
+            costly=geometry.is_costly,
         )
 
     def inverse_transform(self, X: ArrayLike) -> Array:
@@ -136,4 +123,5 @@ class TangentCoordinates(
             [base, batching.plain(X, "X", (geometry.dim,))],
             self.space.shape,
             geometry.footprint,
+            costly=geometry.is_costly,
         )

@@ -13,6 +13,7 @@ from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, rows_of, take
 from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
 from geomstats_warped.numerics.warped.profile import Profile
+from geomstats_warped.warped.metric import scales
 from geomstats_warped.warped.space import WarpedSpace
 
 #: Laws, with the logarithms of their normalisers.
@@ -22,10 +23,8 @@ Law = tuple[Scaled, Array]
 class LocationScaleFamily(WarpedSpace, Family):
     """Laws on a base space whose log density is f(distance to the mean, σ) − log Z(σ)."""
 
-    def __init__(
-        self, base: Geometry, shape: tuple[int, ...], profile: Profile, equip: bool
-    ):
-        self._support, self._fibers = base, [(base, shape)]
+    def __init__(self, base: Geometry, shape: tuple[int, ...], profile: Profile, equip: bool):
+        self._support, self._fiber_shapes = base, [shape]
         self.support_shape = self._location_shape = shape
         super().__init__(WarpedGeometry(base, profile), equip)
 
@@ -47,12 +46,15 @@ class LocationScaleFamily(WarpedSpace, Family):
 
     def pack(self, mean: ArrayLike, sigma: ArrayLike) -> Array:
         """Return points from locations in the base space and scales of shape (...)."""
-        return self._pack(sigma, mean=mean)
+        return batching.concatenate(mean=(mean, self.support_shape), sigma=(sigma, ()))
 
     def log_normalizer(self, sigma: ArrayLike) -> Array:
         """Return log Z(σ), for the Riemannian volume of the base space."""
         return batching.apply(
-            self._log_normalizer, [self._scales(sigma)], (), self._geometry.footprint
+            self._log_normalizer,
+            [scales(self._geometry, sigma, "sigma")],
+            (),
+            self._geometry.footprint,
         )
 
     def _law(self, points: Array) -> Law:
@@ -68,17 +70,12 @@ class LocationScaleFamily(WarpedSpace, Family):
         base, (location, sigma) = self._support, law[0]
         forth, back = base.log(location, x), base.log(x, location)
         pull, by_sigma = self._kernel_slopes(base.inner(location, forth, forth), sigma)
-        by_point = np.column_stack(
-            [pull[:, None] * base.flat(location, forth), by_sigma]
-        )
+        by_point = np.column_stack([pull[:, None] * base.flat(location, forth), by_sigma])
         return by_point, pull[:, None] * base.flat(x, back)
 
     def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
         base, (location, sigma) = self._support, law[0]
-        coordinates, owners = (
-            self._draw(sigma, count, rng),
-            np.arange(len(sigma)).repeat(count),
-        )
+        coordinates, owners = (self._draw(sigma, count, rng), np.arange(len(sigma)).repeat(count))
         result = np.empty((len(owners), base.size))
 
         def task(rows: slice) -> None:
@@ -86,18 +83,12 @@ class LocationScaleFamily(WarpedSpace, Family):
             result[rows] = base.exp(means, base.unwhiten(means, coordinates[rows]))
 
         with rows_of(owners):
-            chunks.run(task, len(owners), base.footprint)
+            chunks.run(task, len(owners), base.footprint, costly=base.is_costly)
         return result
 
-    def _grouped(
-        self, samples: Array, weights: Array
-    ) -> tuple[State, csr_array, Array]:
+    def _grouped(self, samples: Array, weights: Array) -> tuple[State, csr_array, Array]:
         """Return the samples that have weight, their averaging, and cheap centres."""
         sets, positions = np.nonzero(weights)
         points = samples[sets, positions]
         average = karcher.averaging(sets, weights[sets, positions], len(samples))
-        return (
-            self._support.prepare(points),
-            average,
-            self._support.centroid(points, average),
-        )
+        return (self._support.prepare(points), average, self._support.centroid(points, average))

@@ -86,41 +86,25 @@ class LocationScaleDistributions(LocationScaleFamily):
         return self._radial.log_density(np.sqrt(squares), sigma)
 
     def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
-        r = np.maximum(
-            np.sqrt(squares), MIN_RADIUS / self._geometry.profile.scales(sigma)[1][:, 0]
-        )
+        r = np.maximum(np.sqrt(squares), MIN_RADIUS / self._geometry.profile.scales(sigma)[1][:, 0])
         by_r, by_sigma = (self._radial.log_density(r, sigma, by) for by in (0, 1))
         return -by_r / r, by_sigma - self._radial.log_normalizer(sigma, 1)
 
     def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         radii = self._radial.draw(sigma, count, rng)
-        return (
-            radii[:, None]
-            * unit(rng.standard_normal((len(radii), self._support.dim)))[0]
-        )
+        return radii[:, None] * unit(rng.standard_normal((len(radii), self._support.dim)))[0]
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         require_spread(samples, weights)
-        geometry, (state, average, centers) = (
-            self._geometry,
-            self._grouped(samples, weights),
-        )
-        pulls, everyone = (
-            karcher.Pulls(self._support, state, average),
-            np.arange(len(samples)),
-        )
+        geometry, (state, average, centers) = (self._geometry, self._grouped(samples, weights))
+        pulls, everyone = (karcher.Pulls(self._support, state, average), np.arange(len(samples)))
 
         def assess(laws: Scaled, sets: Array) -> tuple[Array, Array, Array]:
             """Return minus the mean log density, the natural gradient, and a reweighted step."""
             mean, owners, logs, squares = pulls(laws.location, sets)
-            sigma, (alpha, beta) = (
-                laws.sigma[owners],
-                geometry.profile.scales(laws.sigma),
-            )
+            sigma, (alpha, beta) = (laws.sigma[owners], geometry.profile.scales(laws.sigma))
             pull, by_sigma = self._kernel_slopes(squares, sigma)
-            loss = self._log_normalizer(laws.sigma) - mean @ self._log_kernel(
-                squares, sigma
-            )
+            loss = self._log_normalizer(laws.sigma) - mean @ self._log_kernel(squares, sigma)
             force, rescale = mean @ (pull[:, None] * logs), mean @ by_sigma / alpha**2
             damping = np.maximum(beta**2, (mean @ pull)[:, None])
             return (
@@ -138,9 +122,7 @@ class LocationScaleDistributions(LocationScaleFamily):
 
         mean, _, _, squares = pulls(self._support.prepare(centers), everyone)
         trials = np.geomspace(*self.scale_bounds, N_TRIAL_SCALES + 2)[1:-1]
-        losses = self._log_normalizer(trials) - mean @ self._log_kernel(
-            squares[:, None], trials
-        )
+        losses = self._log_normalizer(trials) - mean @ self._log_kernel(squares[:, None], trials)
         losses[np.isnan(losses)] = np.inf
         floor = losses.min(axis=1) - 1e3
         start = np.column_stack([centers, trials[losses.argmin(axis=1)]])

@@ -24,6 +24,7 @@ from geomstats_warped.numerics.gaussian.warping import GaussianWarping
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array, require
 from geomstats_warped.numerics.warped.engine import Engine
+from geomstats_warped.numerics.warped.half_plane import HalfSpace
 
 #: The normaliser is tested up to this size of matrix.
 MAX_MATRIX_SIZE = 128
@@ -51,9 +52,10 @@ def _factor(geometry: Geometry) -> Factor:
 class RiemannianGaussianDistributions(LocationScaleFamily):
     """Densities ``exp(−d(x, x̄)²/2σ²) / Z(σ)``, under the Fisher–Rao metric.
 
-    A point is ``[x̄.ravel(), σ]``, with σ from 1e-9 to 1e3. Each irreducible
-    factor of the base space is warped on its own, so SPD(n) counts twice: its
-    log-determinant, then its matrices of determinant 1.
+    A point is ``[x̄.ravel(), σ]``, with σ within `scale_bounds`: about 1e-9 to
+    1e3 on a curved base space. Each irreducible factor of that is warped on its
+    own, so SPD(n) counts twice: its log-determinant, then its matrices of
+    determinant 1.
 
     `sample` is exact, except on SPD(n) with n ≥ 6 for a middle range of σ,
     where it runs a Markov chain for each draw.
@@ -77,13 +79,10 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     def __init__(self, base_space: Any, equip: bool = True):
         geometries = list(foreign.factors(base_space, "base_space", split=True))
         self._warping = GaussianWarping([_factor(geometry) for geometry in geometries])
-        base = product(geometries, split=True)
-        super().__init__(
-            base,
-            getattr(base_space, "shape", (base.size,)),
-            Engine(self._warping),
-            equip,
-        )
+        is_flat = all(isinstance(factor, FlatFactor) for factor in self._warping.factors)
+        base = product(geometries, split=not is_flat)
+        profile = HalfSpace(np.sqrt(2 * base.dim)) if is_flat else Engine(self._warping)
+        super().__init__(base, getattr(base_space, "shape", (base.size,)), profile, equip)
 
     def _log_normalizer(self, sigma: Array) -> Array:
         return self._warping.cumulants(sigma)[0].sum(axis=0)
@@ -100,16 +99,11 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     def _fit(self, samples: Array, weights: Array) -> Array:
         require_spread(samples, weights)
         found = karcher.means(
-            self._support,
-            *self._grouped(samples, weights),
-            MEAN_TOLERANCE,
-            MAX_ITERATIONS,
+            self._support, *self._grouped(samples, weights), MEAN_TOLERANCE, MAX_ITERATIONS
         )
         spread = np.sqrt(2 * found.value)
         limit = np.maximum(MEAN_LIMIT * spread, MEAN_TOLERANCE)
-        require(
-            found.gradient_norm <= limit, "the mean did not converge", ConvergenceError
-        )
+        require(found.gradient_norm <= limit, "the mean did not converge", ConvergenceError)
         sigma = self._geometry.checked(self._warping.scale_for(spread**2))
         return np.column_stack([found.points, sigma])
 
@@ -138,6 +132,4 @@ class GeneralizedMahalanobisMetric(Metric):
         base = SPD(space.n, split=True)
         warping = GaussianWarping([_factor(base)])
         self.sigma = as_real(sigma, "sigma", *warping.extent)
-        super().__init__(
-            space, Weighted(base, np.exp(warping.logs(np.array([self.sigma]))[1]))
-        )
+        super().__init__(space, Weighted(base, np.exp(warping.logs(np.array([self.sigma]))[1])))

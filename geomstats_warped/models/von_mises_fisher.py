@@ -113,11 +113,7 @@ class VonMisesFisherDistributions(Family):
 
     def _law(self, points: Array) -> Law:
         direction, kappa = self._geometry.prepare(points)
-        return (
-            direction,
-            kappa,
-            -bessel.log_normalizer_less_kappa(self.sample_dim, kappa),
-        )
+        return (direction, kappa, -bessel.log_normalizer_less_kappa(self.sample_dim, kappa))
 
     def _log_pdf(self, law: Law, x: Array) -> Array:
         direction, kappa, at_mode = law
@@ -134,7 +130,7 @@ class VonMisesFisherDistributions(Family):
     def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
         """Use Wood's rejection method, on 1 − μ·x so that a large κ keeps its digits."""
         m = self.sample_dim - 1
-        direction, kappa = (np.repeat(field, count, axis=0) for field in law[:2])
+        direction, kappa = law[0][:, None], law[1].repeat(count)
         b = m / (2 * kappa + np.hypot(2 * kappa, m))
 
         def propose(rows: Array) -> tuple[Array, Array]:
@@ -144,11 +140,14 @@ class VonMisesFisherDistributions(Family):
             gain = kappa[rows] * (2 * own / (1 + own) - fall)
             return fall, gain + m * np.log((1 + own) / (2 * spread))
 
-        fall = rejection_sample(propose, len(kappa), rng)[:, None]
-        side = sphere.unit(
-            sphere.reject(rng.standard_normal(direction.shape), direction)
-        )[0]
-        return (1 - fall) * direction + np.sqrt(fall * (2 - fall)) * side
+        fall = rejection_sample(propose, len(kappa), rng).reshape(-1, count, 1)
+        x = rng.standard_normal((len(direction), count, m + 1))
+        # A second pass removes what rounding leaves of a draw along the mode.
+        for _ in range(2):
+            x -= (x @ direction.mT) * direction
+        x *= np.sqrt(fall * (2 - fall)) / norm(x)[:, :, None]
+        x += (1 - fall) * direction
+        return x
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         require_spread(samples, weights)

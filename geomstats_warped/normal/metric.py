@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.numerics.normal import bounds
+from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
-from geomstats_warped.numerics.normal.geometry import NormalGeometry
 
 
 class Bounds(NamedTuple):
@@ -60,9 +60,7 @@ class MultivariateNormalMetric(Metric):
             )
             # Where the bounds meet, rounding must not make them cross.
             upper = np.min(uppers, axis=0)
-            return np.column_stack(
-                [np.minimum(bounds.calvo_oller(start, end), upper), upper]
-            )
+            return np.column_stack([np.minimum(bounds.calvo_oller(start, end), upper), upper])
 
         both = self._between(kernel, (2,), point_a=point_a, point_b=point_b)
         return Bounds(both[..., 0][()], both[..., 1][()])
@@ -79,6 +77,4 @@ class MultivariateNormalMetric(Metric):
 def _stores_covariance(space: Any) -> bool:
     """Tell covariances from the standard deviations that some spaces hold for n = 1."""
     geometry = getattr(space, "_geometry", None)
-    return (
-        isinstance(geometry, NormalGeometry) or len(getattr(space, "factors", ())) == 2
-    )
+    return isinstance(geometry, NormalGeometry) or len(getattr(space, "factors", ())) == 2

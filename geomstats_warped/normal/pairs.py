@@ -39,7 +39,7 @@ def _apply(
         batching.points(geometry, first, "point_a"),
         batching.points(geometry, point_b, "point_b"),
     ]
-    return batching.apply(kernel, operands, (), geometry.footprint)
+    return batching.apply(kernel, operands, (), geometry.footprint, costly=True)
 
 
 def _in_diagonal_form(
@@ -82,16 +82,12 @@ def upper_bound_1(point_a: ArrayLike, point_b: ArrayLike) -> Array:
 
 def upper_bound_2(point_a: ArrayLike, point_b: ArrayLike) -> Array:
     """Return UB2 (30): the best path that moves the mean first, and then keeps it."""
-    return _in_diagonal_form(
-        lambda *form: bounds.Detour(*form).upper_2(), point_a, point_b
-    )
+    return _in_diagonal_form(lambda *form: bounds.Detour(*form).upper_2(), point_a, point_b)
 
 
 def upper_bound_3(point_a: ArrayLike, point_b: ArrayLike) -> Array:
     """Return UB3 (32): the path of that kind whose first leg is shortest."""
-    return _in_diagonal_form(
-        lambda *form: bounds.Detour(*form).upper_3(), point_a, point_b
-    )
+    return _in_diagonal_form(lambda *form: bounds.Detour(*form).upper_3(), point_a, point_b)
 
 
 def upper_bound_123(point_a: ArrayLike, point_b: ArrayLike) -> Array:
@@ -99,9 +95,7 @@ def upper_bound_123(point_a: ArrayLike, point_b: ArrayLike) -> Array:
 
     def kernel(mean: Array, logs: Array) -> Array:
         # The search for UB2 starts at UB3.
-        return np.minimum(
-            bounds.upper_1(mean, logs), bounds.Detour(mean, logs).upper_2()
-        )
+        return np.minimum(bounds.upper_1(mean, logs), bounds.Detour(mean, logs).upper_2())
 
     return _in_diagonal_form(kernel, point_a, point_b)
 

@@ -83,13 +83,9 @@ class MultivariateNormalDistributions(ShrinkableFamily):
         return MultivariateNormalMetric
 
     def pack(self, mean: ArrayLike, cov: ArrayLike) -> Array:
-        """Return points from means (..., n) and covariances (..., n, n)."""
+        """Lay out means (..., n) and covariances (..., n, n) as points, or as tangent vectors."""
         n = self.sample_dim
-        matrices = batching.plain(cov, "cov", (n, n))._replace(
-            prepare=lambda rows: covariance.factor(rows.reshape(-1, n, n)).cov
-        )
-        operands = [batching.plain(mean, "mean", (n,)), matrices]
-        return batching.apply(self._geometry.join, operands, self.shape, self.shape[0])
+        return batching.concatenate(mean=(mean, (n,)), cov=(cov, (n, n)))
 
     def unpack(self, point: ArrayLike) -> tuple[Array, Array]:
         """Return the means (..., n) and covariances (..., n, n) of points or vectors."""

@@ -1,20 +1,16 @@
 """Submanifolds of the multivariate normals whose geodesics are closed forms."""
 
-import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
-from geomstats_warped._base.arguments import as_count, as_finite, as_real
+from geomstats_warped._base.arguments import as_count, as_finite
 from geomstats_warped._base.family import Family, require_spread
 from geomstats_warped._base.metric import Metric
-from geomstats_warped.normal.space import (
-    MultivariateNormalDistributions,
-    ShrinkableFamily,
-)
-from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.normal.space import MultivariateNormalDistributions, ShrinkableFamily
+from geomstats_warped.numerics import covariance
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.fibers.weighted import Weighted
@@ -38,9 +34,7 @@ class NormalSubmanifold(Family):
     #: Whether its geodesics are geodesics among all normals too.
     is_totally_geodesic: bool
 
-    def __init__(
-        self, geometry: Geometry, fixed: Array, positions: Array, n: int, equip: bool
-    ):
+    def __init__(self, geometry: Geometry, fixed: Array, positions: Array, n: int, equip: bool):
         self.sample_dim, self._fixed, self._positions = n, fixed, positions
         #: The space of all normals in as many variables.
         self.full_space = MultivariateNormalDistributions(n)
@@ -61,13 +55,10 @@ class NormalSubmanifold(Family):
 
     def embed(self, point: ArrayLike) -> Array:
         """Return points as points of `full_space`."""
-        whole = self.embed_tangent(self._valid(point, "point", self.shape))
+        batching.validate([batching.points(self._geometry, point, "point")])
+        whole = self.embed_tangent(point)
         whole[..., : len(self._fixed)] += self._fixed
         return whole
-
-    def _valid(self, value: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
-        operand = batching.valid_rows(self._geometry, value, name, shape)
-        return batching.apply(lambda rows: rows, [operand], self.shape, self.shape[0])
 
     def _log_pdf(self, law: Any, x: Array) -> Array:
         return density.log_pdf(law, x)
@@ -96,13 +87,11 @@ class FixedCovarianceNormalDistributions(NormalSubmanifold):
             self._cov = covariance.factor(cov[None].copy())
         n, self.cov = len(cov), self._cov.cov[0]
         fixed = np.r_[np.zeros(n), self.cov.ravel()]
-        super().__init__(
-            Euclidean(n, self._cov.factor[0]), fixed, np.arange(n), n, equip
-        )
+        super().__init__(Euclidean(n, self._cov.factor[0]), fixed, np.arange(n), n, equip)
 
     def pack(self, mean: ArrayLike) -> Array:
         """Return points from means."""
-        return self._valid(mean, "mean", self.shape)
+        return batching.concatenate(mean=(mean, self.shape))
 
     def unpack(self, point: ArrayLike) -> tuple[Array]:
         """Return the means, in a tuple as on every space."""
@@ -125,13 +114,11 @@ class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
         if self.mean.ndim != 1 or not self.mean.size:
             raise ValueError(f"mean must be one vector; got shape {self.mean.shape}.")
         n = len(self.mean)
-        super().__init__(
-            Weighted(SPD(n), np.sqrt(0.5)), self.mean, n + np.arange(n * n), n, equip
-        )
+        super().__init__(Weighted(SPD(n), np.sqrt(0.5)), self.mean, n + np.arange(n * n), n, equip)
 
     def pack(self, cov: ArrayLike) -> Array:
         """Return points from covariances (..., n, n)."""
-        return self._valid(cov, "cov", 2 * self.support_shape)
+        return batching.concatenate(cov=(cov, 2 * self.support_shape))
 
     def unpack(self, point: ArrayLike) -> tuple[Array]:
         """Return the covariances, in a tuple as on every space."""
@@ -139,14 +126,10 @@ class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
         return (rows.reshape(rows.shape[:-1] + 2 * self.support_shape),)
 
     def _law(self, points: Array) -> Normals:
-        return Normals(
-            np.tile(self.mean, (len(points), 1)), self._geometry.prepare(points)
-        )
+        return Normals(np.tile(self.mean, (len(points), 1)), self._geometry.prepare(points))
 
     def _fit(self, samples: Array, weights: Array, shrinkage: float = 0.0) -> Array:
-        return covariance.factor(
-            density.scatter(samples - self.mean, weights, shrinkage)
-        ).cov
+        return covariance.factor(density.scatter(samples - self.mean, weights, shrinkage)).cov
 
 
 class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
@@ -164,24 +147,12 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
         means = np.arange(n)[self._free]
         self.is_totally_geodesic = len(means) == 1
         positions = np.r_[means, n + (n + 1) * np.arange(n)]
-        super().__init__(
-            DiagonalGeometry(n, self._free), np.zeros(0), positions, n, equip
-        )
+        super().__init__(DiagonalGeometry(n, self._free), np.zeros(0), positions, n, equip)
 
     def pack(self, mean: ArrayLike, variance: ArrayLike) -> Array:
         """Return points from the free means and the variances (..., n)."""
-        operands = [
-            batching.plain(mean, "mean", (self.dim - self.sample_dim,)),
-            batching.valid_rows(
-                DiagonalGeometry(self.sample_dim, slice(0)),
-                variance,
-                "variance",
-                self.support_shape,
-            ),
-        ]
-        return batching.apply(
-            lambda *rows: np.hstack(rows), operands, self.shape, self.dim
-        )
+        free = (self.dim - self.sample_dim,)
+        return batching.concatenate(mean=(mean, free), variance=(variance, self.support_shape))
 
     def unpack(self, point: ArrayLike) -> tuple[Array, Array]:
         """Return the free means and the variances."""
@@ -190,9 +161,7 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
 
     def _log_pdf(self, law: Diagonal, x: Array) -> Array:
         white = (x - law.mean[:, None]) / law.std[:, None]
-        return -0.5 * (
-            dot(white, white) + np.log(2 * np.pi * law.variance).sum(axis=1)[:, None]
-        )
+        return -0.5 * (dot(white, white) + np.log(2 * np.pi * law.variance).sum(axis=1)[:, None])
 
     def _score(self, law: Diagonal, x: Array) -> tuple[Array, Array]:
         pull = (x - law.mean) / law.variance

@@ -18,9 +18,7 @@ def squared_dist(geometry: Geometry, start: State, end: State) -> Array:
     return -2 * geometry.flat(start, geometry.log(start, end))
 
 
-def exp(
-    geometry: Geometry, state: State, velocity: Array, covector: Array
-) -> tuple[Array, Array]:
+def exp(geometry: Geometry, state: State, velocity: Array, covector: Array) -> tuple[Array, Array]:
     """Pull a covector at the end of geodesics back to their velocity and start.
 
     The geodesic flow is symplectic, so both come from one Jacobi field: the

@@ -5,6 +5,7 @@ underflow apart in high dimension, so it comes from Perron's continued fraction.
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -14,15 +15,25 @@ from geomstats_warped.numerics.rows import Array
 
 #: Terms of the continued fraction: enough for a rounding error at any n and κ.
 TERMS = 64
+#: Up to this many values, Python's floats are faster than arrays.
+FEW = 16
+#: From Banerjee's approximation of κ, this many steps reach rounding.
+NEWTON_STEPS = 5
 #: From this order, ten terms of Debye's expansion are exact to rounding.
 DEBYE_ORDER, DEBYE_TERMS = 30, 10
 #: Below the first κ the series of ψ is short; above the second, so is Hankel's.
 SERIES_KAPPA, HANKEL_KAPPA = 2.0, 1e8
 
 
-def ratio(n: int, x: Array) -> tuple[Array, Array, Array, Array]:
+def ratio(n: int, x: Array) -> tuple[Array, ...]:
     """Return A/x, 1 − A, A′ and A″ at κ = x. For small x, A″ has absolute accuracy."""
-    T = T1 = T2 = np.zeros_like(x)
+    if 0 < len(x) <= FEW:
+        return tuple(np.transpose([_continued_fraction(n, value) for value in x.tolist()]))
+    return _continued_fraction(n, x)
+
+
+def _continued_fraction(n: int, x: Any) -> tuple[Any, ...]:
+    T = T1 = T2 = 0.0
     for k in range(TERMS, 0, -1):
         a, u = n + 2 * k - 1, n + k - T
         q, N = u + 2 * x, u + x * T1
@@ -51,15 +62,14 @@ def _debye_polynomials() -> list[Polynomial]:
     t, terms = Polynomial([0, 1]), [Polynomial([1])]
     for _ in range(DEBYE_TERMS):
         last = terms[-1]
-        terms.append(
-            t**2 * (1 - t**2) * last.deriv() / 2 + ((1 - 5 * t**2) * last).integ() / 8
-        )
+        terms.append(t**2 * (1 - t**2) * last.deriv() / 2 + ((1 - 5 * t**2) * last).integ() / 8)
     return terms
 
 
 @functools.cache
 def _debye_sum(order: float) -> Polynomial:
-    return sum(term / order**k for k, term in enumerate(_debye_polynomials()))
+    terms = (term / order**k for k, term in enumerate(_debye_polynomials()))
+    return sum(terms, Polynomial([0]))
 
 
 def log_normalizer_less_kappa(n: int, x: Array) -> Array:
@@ -68,12 +78,7 @@ def log_normalizer_less_kappa(n: int, x: Array) -> Array:
     if order >= DEBYE_ORDER:
         root = np.hypot(order, x)
         series = _debye_sum(order)(order / root) / np.sqrt(2 * np.pi * root)
-        return (
-            constant
-            + order**2 / (root + x)
-            - order * np.log(order + root)
-            + np.log(series)
-        )
+        return constant + order**2 / (root + x) - order * np.log(order + root) + np.log(series)
     small, large = np.minimum(x, SERIES_KAPPA), np.maximum(x, SERIES_KAPPA)
     series = np.log(special.hyp0f1(n / 2, small**2 / 4)) - small
     series -= order * np.log(2) + special.gammaln(n / 2)
@@ -84,15 +89,13 @@ def log_normalizer_less_kappa(n: int, x: Array) -> Array:
         special.ive(order, np.minimum(large, HANKEL_KAPPA)),
         hankel / np.sqrt(2 * np.pi * large),
     )
-    return constant + np.where(
-        x < SERIES_KAPPA, series, np.log(scaled) - order * np.log(large)
-    )
+    return constant + np.where(x < SERIES_KAPPA, series, np.log(scaled) - order * np.log(large))
 
 
 def inverse_ratio(n: int, length: Array, deficit: Array) -> Array:
     """Return the κ at which A is `length`, given 1 − `length` to relative accuracy too."""
     kappa = length * (n - length**2) / (deficit * (1 + length))
-    for _ in range(6):
+    for _ in range(NEWTON_STEPS):
         # Newton's method on A/(1 − A), which is nearly linear in κ.
         over_x, rest, first, _ = ratio(n, kappa)
         kappa = kappa - (kappa * over_x / rest - length / deficit) * rest**2 / first

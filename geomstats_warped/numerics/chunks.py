@@ -15,8 +15,9 @@ from geomstats_warped.numerics.rows import rows_of
 #: Numbers in each working array of a chunk. Fewer, and threads queue for the
 #: GIL; more, and a solver's arrays fall out of the cache.
 CHUNK_NUMBERS = 2**17
-#: Starting threads takes 0.4 ms, which less work than this does not repay.
-MIN_THREADED_NUMBERS = 2**13
+#: Starting threads takes 0.5 ms. A solver, or a closed form, repays that after
+#: this many numbers.
+MIN_SOLVER_NUMBERS, MIN_FORMULA_NUMBERS = 2**13, 2**19
 #: Just under 32 MB, the largest block that glibc adapts to.
 RETAINED_NUMBERS = 4_000_000
 
@@ -47,7 +48,7 @@ class _SerialBlas:
                     self._limit.close()
 
 
-_serial_blas = _SerialBlas()
+serial_blas = _SerialBlas()
 
 
 def requested_jobs(n_jobs: int | None) -> int:
@@ -55,9 +56,7 @@ def requested_jobs(n_jobs: int | None) -> int:
     if n_jobs == 0:
         raise ValueError("n_jobs: 0 has no meaning; use 1, or -1 for all cores.")
     backend, configured = joblib.parallel.get_active_backend()
-    is_serial = backend.nesting_level or isinstance(
-        backend, joblib.parallel.SequentialBackend
-    )
+    is_serial = backend.nesting_level or isinstance(backend, joblib.parallel.SequentialBackend)
     return n_jobs or configured or (1 if is_serial else -1)
 
 
@@ -68,10 +67,16 @@ def worker_count(n_jobs: int | None) -> int:
 
 
 def run(
-    task: Callable[[slice], None], count: int, footprint: int, n_jobs: int | None = None
+    task: Callable[[slice], None],
+    count: int,
+    footprint: int,
+    n_jobs: int | None = None,
+    *,
+    costly: bool = True,
 ) -> None:
     """Call `task` on slices that cover `count` rows of `footprint` numbers each.
 
+    `costly` says that it iterates or decomposes matrices.
     Floating-point warnings are off inside: tasks check their own results.
     """
 
@@ -79,7 +84,7 @@ def run(
         with np.errstate(all="ignore"), rows_of(range(rows.start, rows.stop)):
             task(rows)
 
-    if count == 1 or count * footprint < MIN_THREADED_NUMBERS:
+    if count == 1 or count * footprint < (MIN_SOLVER_NUMBERS if costly else MIN_FORMULA_NUMBERS):
         if count:
             guarded(slice(0, count))
         return
@@ -88,10 +93,8 @@ def run(
     np.empty(RETAINED_NUMBERS)
     workers = worker_count(n_jobs)
     pieces = min(count, workers * -(-count * footprint // (workers * CHUNK_NUMBERS)))
-    slices = [
-        slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)
-    ]
-    with _serial_blas():
+    slices = [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
+    with serial_blas():
         if workers == 1:
             for rows in slices:
                 guarded(rows)

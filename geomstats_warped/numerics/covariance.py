@@ -118,9 +118,7 @@ def relative_factor(start: Factored, end: Factored) -> tuple[Array, Array, Array
     gap = dual - relative
     near = np.flatnonzero(linalg.frobenius(gap, gap) < NEAR_GAP**2)
     if near.size:
-        left, cov_a, cov_b, right = take(
-            (start.inverse, start.cov, end.cov, end.inverse), near
-        )
+        left, cov_a, cov_b, right = take((start.inverse, start.cov, end.cov, end.inverse), near)
         gap[near] = linalg.mul(linalg.mul(left, cov_a - cov_b), right.mT)
     return relative, dual, gap
 

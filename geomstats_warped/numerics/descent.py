@@ -69,7 +69,9 @@ def minimize(
     value, downhill, compliance, reach = objective(state, rows)
     downhill = geometry.whiten(state, downhill)
     result = Descent(points, value.copy(), norm(downhill), np.zeros(len(rows), int))
-    rejections, steps, changes = np.zeros(len(rows), int), [], []
+    rejections = np.zeros(len(rows), int)
+    steps: list[Array] = []
+    changes: list[Array] = []
     for _ in range(max_iter):
         going = np.flatnonzero((norm(downhill) > tol) & (rejections < MAX_REJECTIONS))
         if len(going) < len(rows):

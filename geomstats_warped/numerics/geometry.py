@@ -28,6 +28,8 @@ class Geometry(ABC):
     is_hadamard = False
     #: The sectional curvature, if it is the same for all planes.
     constant_curvature: int | None = None
+    #: Whether geodesics take iterations or matrix decompositions.
+    is_costly = False
     #: An open part of a vector space: every point has the same tangent space.
     is_open = False
     #: Numbers that `log` can remember about a pair, to solve a nearby one faster.

@@ -14,9 +14,7 @@ TYPICAL_CURVATURE = -1 / 8
 def averaging(groups: Array, weights: Array, n_groups: int) -> csr_array:
     """Return the matrix whose product with rows gives each group's weighted mean."""
     shares = weights / np.bincount(groups, weights, n_groups)[groups]
-    return csr_array(
-        (shares, (groups, np.arange(len(groups)))), shape=(n_groups, len(groups))
-    )
+    return csr_array((shares, (groups, np.arange(len(groups)))), shape=(n_groups, len(groups)))
 
 
 def blank_memory(geometry: Geometry, count: int) -> Array:
@@ -28,46 +26,28 @@ class Pulls:
     """The logarithms from each group's centre to its points, kept warm between calls."""
 
     def __init__(
-        self,
-        geometry: Geometry,
-        state: State,
-        average: csr_array,
-        memory: Array | None = None,
+        self, geometry: Geometry, state: State, average: csr_array, memory: Array | None = None
     ):
         self._geometry, self._state, self._average = geometry, state, average
-        self._memory = (
-            blank_memory(geometry, average.shape[1]) if memory is None else memory
-        )
+        self._memory = blank_memory(geometry, average.shape[1]) if memory is None else memory
 
-    def __call__(
-        self, centers: State, groups: Array
-    ) -> tuple[csr_array, Array, Array, Array]:
+    def __call__(self, centers: State, groups: Array) -> tuple[csr_array, Array, Array, Array]:
         """Return for some groups: averages of rows, rows' owners, logs and their squares."""
         geometry = self._geometry
-        own = (
-            self._average
-            if len(groups) == self._average.shape[0]
-            else self._average[groups]
-        )
-        members, owners = (
-            own.indices,
-            np.repeat(np.arange(len(groups)), np.diff(own.indptr)),
-        )
+        own = self._average if len(groups) == self._average.shape[0] else self._average[groups]
+        members, owners = (own.indices, np.repeat(np.arange(len(groups)), np.diff(own.indptr)))
         logs, squares = np.empty((len(members), geometry.size)), np.empty(len(members))
 
         def task(rows: slice) -> None:
             start, memory = take(centers, owners[rows]), self._memory[members[rows]]
-            logs[rows] = found = geometry.log(
-                start, take(self._state, members[rows]), memory
-            )
+            logs[rows] = found = geometry.log(start, take(self._state, members[rows]), memory)
             squares[rows] = geometry.inner(start, found, found)
             self._memory[members[rows]] = memory
 
         with rows_of(groups[owners]):
-            chunks.run(task, len(members), geometry.footprint)
+            chunks.run(task, len(members), geometry.footprint, costly=geometry.is_costly)
         average = csr_array(
-            (own.data, np.arange(len(members)), own.indptr),
-            shape=(len(groups), len(members)),
+            (own.data, np.arange(len(members)), own.indptr), shape=(len(groups), len(members))
         )
         return average, owners, logs, squares
 

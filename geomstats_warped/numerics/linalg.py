@@ -1,8 +1,9 @@
 """Linear algebra on stacks of small matrices, of shape (rows, n, n).
 
 BLAS and LAPACK cost about 50 ns a call, which is more than the arithmetic of a
-tiny matrix, and takes a lock that threads queue for. Long stacks of tiny matrices are therefore stored with the batch
-axis fastest (see `arrange`), and handled one entry at a time across the stack.
+tiny matrix, and take a lock that threads queue for. Long stacks of tiny
+matrices are therefore stored with the batch axis fastest (see `arrange`), and
+handled one entry at a time across the stack.
 NumPy keeps that layout through arithmetic, so callers need not know of it.
 """
 
@@ -22,11 +23,18 @@ MIN_SUBSTITUTION_ROWS = 32
 MAX_SVD_RANGE = 1e5
 
 
+def _suits_entrywise(rows: int, size: int) -> bool:
+    return size <= MAX_ENTRYWISE_SIZE and rows >= MIN_ENTRYWISE_ROWS
+
+
 def arrange(stack: Array, size: int) -> Array:
     """Return `stack` in the fastest layout for matrices of this size."""
-    if size <= MAX_ENTRYWISE_SIZE and len(stack) >= MIN_ENTRYWISE_ROWS:
-        return np.asfortranarray(stack)
-    return stack
+    return np.asfortranarray(stack) if _suits_entrywise(len(stack), size) else stack
+
+
+def empty(shape: tuple[int, ...], size: int) -> Array:
+    """Return an uninitialised stack in the fastest layout for matrices of this size."""
+    return np.empty(shape, order="F" if _suits_entrywise(shape[0], size) else "C")
 
 
 def _is_entrywise(stack: Array) -> bool:

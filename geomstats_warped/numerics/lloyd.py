@@ -43,14 +43,13 @@ class Lloyd:
 
     def seed(self, count: int, rng: np.random.Generator) -> Array:
         """Draw a few candidates by d² for each centre, and keep the one that helps most."""
-        cloud, weights, chosen = self._cloud, self._weights, []
+        cloud, weights = self._cloud, self._weights
+        chosen: list[int] = []
         dists, odds = np.full(len(weights), np.inf), weights
         for _ in range(count):
             trials = 2 + int(np.log(count)) if chosen else 1
             candidates = rng.choice(len(odds), trials, p=odds / odds.sum())
-            which, rows = np.nonzero(
-                nearest.lower_bounds(take(cloud, candidates), cloud) < dists
-            )
+            which, rows = np.nonzero(nearest.lower_bounds(take(cloud, candidates), cloud) < dists)
             options = np.tile(dists, (trials, 1))
             options[which, rows] = np.minimum(
                 dists[rows], self._dists(cloud.state, candidates[which], rows)
@@ -61,9 +60,7 @@ class Lloyd:
             odds = weights * dists**2 if dists.any() else weights
         return self._points[chosen]
 
-    def _assign(
-        self, centers: State, labels: Array, upper: Array, lower: Array
-    ) -> None:
+    def _assign(self, centers: State, labels: Array, upper: Array, lower: Array) -> None:
         """Update labels and bounds in place, solving only where the bounds cannot tell."""
         everyone = np.arange(len(labels))
         sketched = nearest.cloud(self._geometry, centers, self._origin)
@@ -72,25 +69,19 @@ class Lloyd:
         labels[unseen] = lower[unseen].argmin(axis=1)
         rivals = np.arange(lower.shape[1]) != labels[:, None]
         rows = everyone[unseen | (rivals & (lower < upper[:, None])).any(axis=1)]
-        upper[rows] = lower[rows, labels[rows]] = self._dists(
-            centers, labels[rows], rows
-        )
+        upper[rows] = lower[rows, labels[rows]] = self._dists(centers, labels[rows], rows)
         rows, which = np.nonzero(rivals & (lower < upper[:, None]))
         lower[rows, which] = found = self._dists(centers, which, rows)
         rows, which, found = take((rows, which, found), least_per_group(found, rows))
         closer = found < upper[rows]
         labels[rows[closer]], upper[rows[closer]] = which[closer], found[closer]
 
-    def _fill_empty(
-        self, centers: Array, labels: Array, upper: Array, lower: Array
-    ) -> bool:
+    def _fill_empty(self, centers: Array, labels: Array, upper: Array, lower: Array) -> bool:
         """Move one centre that has no points onto the point furthest from its own."""
         empty = np.flatnonzero(np.bincount(labels, minlength=len(centers)) == 0)
         if not empty.size:
             return False
-        upper[:] = self._dists(
-            self._geometry.prepare(centers), labels, np.arange(len(labels))
-        )
+        upper[:] = self._dists(self._geometry.prepare(centers), labels, np.arange(len(labels)))
         if upper.max() <= SLACK:
             return False
         centers[empty[0]], lower[:, empty[0]] = self._points[upper.argmax()], 0
@@ -104,11 +95,7 @@ class Lloyd:
             np.full(count, np.inf),
             np.zeros((count, len(centers))),
         )
-        memory, previous, at_means = (
-            karcher.blank_memory(geometry, count),
-            labels - 1,
-            False,
-        )
+        memory, previous, at_means = (karcher.blank_memory(geometry, count), labels - 1, False)
         for iteration in range(max_iter + 1):
             self._assign(geometry.prepare(centers), labels, upper, lower)
             while self._fill_empty(centers, labels, upper, lower):
@@ -119,20 +106,14 @@ class Lloyd:
                 break
             used, groups = np.unique(labels, return_inverse=True)
             average = karcher.averaging(groups, self._weights, len(used))
-            start = (
-                centers[used] if iteration else geometry.centroid(self._points, average)
-            )
+            start = centers[used] if iteration else geometry.centroid(self._points, average)
             memory[changed], previous = np.nan, labels.copy()
             steps = 1 if changed.any() else MEAN_ITERATIONS
-            means = karcher.means(
-                geometry, self._cloud.state, average, start, tol, steps, memory
-            )
+            means = karcher.means(geometry, self._cloud.state, average, start, tol, steps, memory)
             at_means = bool(means.gradient_norm.max() <= tol)
             shifts = np.zeros(len(centers))
             shifts[used] = np.sqrt(
-                geometry.squared_dist(
-                    *map(geometry.prepare, (centers[used], means.points))
-                )
+                geometry.squared_dist(*map(geometry.prepare, (centers[used], means.points)))
             )
             centers[used] = means.points
             upper += shifts[labels] + SLACK

@@ -27,11 +27,9 @@ def indexed_squared_dists(
     result = np.empty(len(first))
 
     def task(rows: slice) -> None:
-        result[rows] = geometry.squared_dist(
-            take(left, first[rows]), take(right, second[rows])
-        )
+        result[rows] = geometry.squared_dist(take(left, first[rows]), take(right, second[rows]))
 
-    chunks.run(task, len(first), geometry.footprint, n_jobs)
+    chunks.run(task, len(first), geometry.footprint, n_jobs, costly=geometry.is_costly)
     return result
 
 
@@ -50,7 +48,7 @@ def cloud(geometry: Geometry, state: State, center: Array) -> Cloud:
         centers = take(origin, np.zeros(rows.stop - rows.start, int))
         pieces[rows.start] = geometry.sketch(take(state, rows), centers)
 
-    chunks.run(task, n_rows(state), geometry.footprint)
+    chunks.run(task, n_rows(state), geometry.footprint, costly=geometry.is_costly)
     return Cloud(state, np.vstack([pieces[start] for start in sorted(pieces)]))
 
 
@@ -62,16 +60,11 @@ def lower_bounds(left: Cloud, right: Cloud) -> Array:
     return table
 
 
-def _search(
-    geometry: Geometry, queries: Cloud, known: Cloud, count: int
-) -> tuple[Array, Array]:
+def _search(geometry: Geometry, queries: Cloud, known: Cloud, count: int) -> tuple[Array, Array]:
     """Solve for candidates by rising bound, until no bound is below the k-th distance."""
     bounds = lower_bounds(queries, known)
     order = bounds.argsort(axis=1)
-    dists, indices = (
-        np.full((len(order), count), np.inf),
-        np.zeros((len(order), count), int),
-    )
+    dists, indices = (np.full((len(order), count), np.inf), np.zeros((len(order), count), int))
     rows, start, width = np.arange(len(order)), 0, count
     while start < order.shape[1]:
         candidates = order[rows, start : start + width]
@@ -97,18 +90,14 @@ def _search(
     return dists, indices
 
 
-def neighbors(
-    geometry: Geometry, queries: Cloud, known: Cloud, count: int
-) -> tuple[Array, Array]:
+def neighbors(geometry: Geometry, queries: Cloud, known: Cloud, count: int) -> tuple[Array, Array]:
     """Return the distances and indices of the nearest known points; ties go to the first."""
     total, step = len(queries.sketch), max(1, MAX_BOUNDS // len(known.sketch))
     results = []
     for start in range(0, total, step):
         with rows_of(range(start, total)):
             results.append(
-                _search(
-                    geometry, take(queries, slice(start, start + step)), known, count
-                )
+                _search(geometry, take(queries, slice(start, start + step)), known, count)
             )
     dists, indices = map(np.vstack, zip(*results, strict=True))
     return dists, indices

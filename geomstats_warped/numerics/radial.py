@@ -62,16 +62,10 @@ class RadialLaw(Warping):
     n_parts, extent = 1, EXTENT
 
     def __init__(
-        self,
-        log_density: Callable[..., Any],
-        dim: int,
-        curvature: int,
-        chart: Chart | None,
+        self, log_density: Callable[..., Any], dim: int, curvature: int, chart: Chart | None
     ):
         self._function, self._dim, self._curvature = log_density, dim, curvature
-        found = chart or find_chart(
-            self._integrates, np.isfinite, np.geomspace(*EXTENT, 181)
-        )
+        found = chart or find_chart(self._integrates, np.isfinite, np.geomspace(*EXTENT, 181))
         if found is None:
             raise ValueError(
                 "log_density does not integrate over the base space for any σ; it must "
@@ -95,10 +89,7 @@ class RadialLaw(Warping):
         """Return the radius, and the log of the unnormalised density of y."""
         if self._curvature > 0:
             r, rest = np.pi * expit(y), np.pi * expit(-y)
-            jacobian, shell = (
-                np.log(r * rest / np.pi),
-                np.log(np.sin(np.minimum(r, rest))),
-            )
+            jacobian, shell = (np.log(r * rest / np.pi), np.log(np.sin(np.minimum(r, rest))))
         else:
             r, jacobian = np.exp(y), y
             shell = r + np.log(-np.expm1(-2 * r) / 2) if self._curvature else y
@@ -128,7 +119,8 @@ class RadialLaw(Warping):
         for side in (-1, 1):
             furthest = np.where(heavy, side * (SCAN - mode[:, None]), 0.0).max(axis=1)
             ends.append(side * np.arcsinh((furthest + 1) / width))
-        bounded = ~(heavy[:, 0] | heavy[:, -1]) & np.isfinite(peak[:, 0])
+        at_ends = np.maximum(coarse[:, 0], coarse[:, -1])
+        bounded = (coarse.max(axis=1) - at_ends > NEGLIGIBLE) & np.isfinite(peak[:, 0])
         return _Frame(sigma, mode, width, np.where(bounded, peak[:, 0], np.nan), *ends)
 
     def _integrates(self, sigma: Array) -> Array:
@@ -147,9 +139,7 @@ class RadialLaw(Warping):
         of that, and of the squared r-score. They are NaN for an unresolved law.
         """
         frame, rule, count = self._frame(sigma), gauss.rule(NODES), len(sigma)
-        center = self.log_density(
-            self._density(frame, np.zeros((count, 1)))[0][:, 0], sigma, 1
-        )
+        center = self.log_density(self._density(frame, np.zeros((count, 1)))[0][:, 0], sigma, 1)
         law, place = np.divmod(np.arange(count * FIRST_PANELS), FIRST_PANELS)
         width = ((frame.last - frame.first) / FIRST_PANELS)[law]
         panels = _Panels(law, frame.first[law] + place * width, width)
@@ -158,33 +148,23 @@ class RadialLaw(Warping):
             law, left, width = panels
             own = take(frame, law)
             r, density = self._density(own, left[:, None] + width[:, None] * rule.nodes)
-            by_r, by_sigma = (
-                self.log_density(r, own.sigma[:, None], by) for by in (0, 1)
-            )
+            by_r, by_sigma = (self.log_density(r, own.sigma[:, None], by) for by in (0, 1))
             by_sigma = by_sigma - center[law, None]
             scores = np.array([np.ones_like(r), by_sigma, by_sigma**2, by_r**2])
-            sums = (
-                np.where(density == 0, 0.0, density * scores)
-                @ rule.summary.T
-                * width[:, None]
-            )
+            sums = np.where(density == 0, 0.0, density * scores) @ rule.summary.T * width[:, None]
             sizes = totals + [np.bincount(law, part, count) for part in sums[:, :, 0]]
             sizes[1] = np.sqrt(sizes[0] * sizes[2])
             # Rounding in a large log density is noise that no halving removes.
             allowed = MAX_TAIL * sizes * np.maximum(1, np.abs(frame.peak) / 100)
             rough = (np.abs(sums[:, :, 1:]).sum(axis=2) > allowed[:, law]).any(axis=0)
-            hopeless = np.bincount(law, rough, count) > MAX_PANELS * (
-                halving < MAX_HALVINGS
-            )
+            hopeless = np.bincount(law, rough, count) > MAX_PANELS * (halving < MAX_HALVINGS)
             totals += [np.bincount(law, part * ~rough, count) for part in sums[:, :, 0]]
             totals[:, hopeless] = np.nan
             kept.append((*take(panels, np.flatnonzero(~rough)), density[~rough]))
             law, left, width = take(panels, np.flatnonzero(rough & ~hopeless[law]))
             if not law.size:
                 break
-            panels = _Panels(
-                np.tile(law, 2), np.r_[left, left + width / 2], np.tile(width / 2, 2)
-            )
+            panels = _Panels(np.tile(law, 2), np.r_[left, left + width / 2], np.tile(width / 2, 2))
         *fields, densities = map(np.concatenate, zip(*kept, strict=True))
         return frame, _Panels(*fields), densities, totals
 
@@ -198,9 +178,7 @@ class RadialLaw(Warping):
             mean, square, location = moments / mass
             a_square = (square - mean**2) * self.chart.stretch(sigma) ** 2
             log_z = log_sphere_area(self._dim) + frame.peak + np.log(mass)
-            return np.array(
-                [np.log(a_square) / 2, np.log(location / self._dim) / 2, log_z]
-            )
+            return np.array([np.log(a_square) / 2, np.log(location / self._dim) / 2, log_z])
 
         table = tabulate(columns, *self.chart.span(*EXTENT), SPARSE, self.chart.noise)
         if table is None:
@@ -216,19 +194,11 @@ class RadialLaw(Warping):
 
     def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
         values, stretch = self._lookup(sigma, 0), self.chart.stretch(sigma)
-        return (
-            values[0] - np.log(stretch),
-            values[1:2],
-            self._lookup(sigma, 1)[1:2] / stretch,
-        )
+        return (values[0] - np.log(stretch), values[1:2], self._lookup(sigma, 1)[1:2] / stretch)
 
     def bends(self, sigma: Array) -> tuple[Array, Array]:
-        (log_a, *_), (a_slope, k, _), (_, k_slope, _) = (
-            self._lookup(sigma, i) for i in range(3)
-        )
-        alpha_slope = (a_slope - self.chart.stretch_slope(sigma)) / self.chart.stretch(
-            sigma
-        )
+        (log_a, *_), (a_slope, k, _), (_, k_slope, _) = (self._lookup(sigma, i) for i in range(3))
+        alpha_slope = (a_slope - self.chart.stretch_slope(sigma)) / self.chart.stretch(sigma)
         return alpha_slope, ((k * (a_slope - k) - k_slope) * np.exp(-2 * log_a))[None]
 
     def log_normalizer(self, sigma: Array, order: int = 0) -> Array:
@@ -239,9 +209,7 @@ class RadialLaw(Warping):
         """Draw `count` radii for each σ, by rejection under a step function."""
         scales, which = np.unique(sigma, return_inverse=True)
         frame, panels, densities, _ = self._integrate(scales)
-        panels, ceiling = take(
-            (panels, ENVELOPE * densities.max(axis=1)), panels.law.argsort()
-        )
+        panels, ceiling = take((panels, ENVELOPE * densities.max(axis=1)), panels.law.argsort())
         areas = ceiling * panels.width
         edges = (areas / np.bincount(panels.law, areas)[panels.law]).cumsum()
         laws = np.repeat(which, count)
@@ -250,8 +218,6 @@ class RadialLaw(Warping):
             at = edges[:-1].searchsorted(laws[rows] + rng.random(len(rows)))
             t = panels.left[at] + panels.width[at] * rng.random(len(rows))
             r, density = self._density(take(frame, panels.law[at]), t[:, None])
-            return r[:, 0], np.log(
-                density[:, 0] / ceiling[at] * (panels.law[at] == laws[rows])
-            )
+            return r[:, 0], np.log(density[:, 0] / ceiling[at] * (panels.law[at] == laws[rows]))
 
         return rejection_sample(propose, len(laws), rng)

@@ -14,9 +14,7 @@ MIN_PROPOSALS = 256
 
 
 def rejection_sample(
-    propose: Callable[[Array], tuple[Array, Array]],
-    count: int,
-    rng: np.random.Generator,
+    propose: Callable[[Array], tuple[Array, Array]], count: int, rng: np.random.Generator
 ) -> Array:
     """Draw once for each of `count` rows.
 

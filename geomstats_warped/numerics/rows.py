@@ -52,7 +52,7 @@ def n_rows(tree: Any) -> int:
 def take(tree: Tree, index: Array | slice) -> Tree:
     """Select rows of an array, or of nested tuples of arrays, in their layout."""
     if isinstance(tree, tuple):
-        build = getattr(tree, "_make", tuple)
+        build: Any = getattr(tree, "_make", tuple)
         return build([take(leaf, index) for leaf in tree])
     array: Any = tree
     if isinstance(index, slice):

@@ -37,9 +37,7 @@ SPARSE = Design(13, 1, 2e-14, 1e-9, 2**7, 4)
 class Table:
     """Columns of piecewise polynomials on [low, high]."""
 
-    def __init__(
-        self, first_cell: int, density: float, counts: Array, coefficients: Array
-    ):
+    def __init__(self, first_cell: int, density: float, counts: Array, coefficients: Array):
         self._first, self._density = first_cell, density
         self._counts, self._offsets = counts.astype(float), counts.cumsum() - counts
         #: Of shape (degree + 1, columns, pieces), in a variable from −½ to ½.
@@ -73,9 +71,7 @@ class Table:
 
     def _with(self, coefficients: Array) -> "Table":
         counts = self._counts.astype(np.intp)
-        return Table(
-            self._first, self._density, counts, np.ascontiguousarray(coefficients)
-        )
+        return Table(self._first, self._density, counts, np.ascontiguousarray(coefficients))
 
     def columns(self, selection: slice) -> "Table":
         """Return a table of some columns."""
@@ -90,9 +86,7 @@ class Table:
     def grid(self) -> Array:
         """Return the left ends of the pieces, and `high`."""
         counts = self._counts.astype(np.intp)
-        return (
-            self.low + np.r_[0, np.repeat(1 / counts, counts).cumsum()] / self._density
-        )
+        return self.low + np.r_[0, np.repeat(1 / counts, counts).cumsum()] / self._density
 
 
 def tabulate(
@@ -116,9 +110,7 @@ def tabulate(
     pending, previous = np.arange(len(cells)), np.full(len(cells), np.inf)
     for level in range(design.halvings + 1):
         count = 2**level
-        pending = pending[np.argsort(np.abs(cells[pending]))][
-            : max(design.budget // count, 2)
-        ]
+        pending = pending[np.argsort(np.abs(cells[pending]))][: max(design.budget // count, 2)]
         if not pending.size:
             break
         within = (np.arange(count)[:, None] + (nodes + 1) / 2) / count

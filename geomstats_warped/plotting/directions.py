@@ -13,20 +13,15 @@ from geomstats_warped.numerics.rows import Array, ratio
 from geomstats_warped.plotting.ellipses import CIRCLE
 
 
-def plot_vmf_geodesics(
-    start: ArrayLike, end: ArrayLike, *, ax: Any = None, **style: Any
-) -> Any:
+def plot_vmf_geodesics(start: ArrayLike, end: ArrayLike, *, ax: Any = None, **style: Any) -> Any:
     """Draw geodesics between von Mises laws on the circle, in the plane of κ·direction.
 
     `start` and `end` have shape (..., 2); `style` goes to `Axes.plot`.
     """
-    paths = VonMisesFisherDistributions(2).metric.geodesic(start, end)(
-        np.linspace(0, 1, 201)
-    )
+    paths = VonMisesFisherDistributions(2).metric.geodesic(start, end)(np.linspace(0, 1, 201))
     ax = ax or plt.gca()
     ax.plot(
-        *paths.reshape(-1, 201, 2).T,
-        **{"marker": "o", "markevery": 200, "markersize": 4, **style},
+        *paths.reshape(-1, 201, 2).T, **{"marker": "o", "markevery": 200, "markersize": 4, **style}
     )
     ax.plot(0, 0, "+", color="black")
     ax.set(aspect="equal", xlabel="κ cos θ", ylabel="κ sin θ")
@@ -53,11 +48,7 @@ def plot_vmf_laws(
     heights = 1 + ratio(np.log1p(mass * np.expm1(-2 * kappas)), kappas, -2 * mass)
     ax = ax or plt.figure(layout="constrained").add_subplot(projection="mollweide")
     if samples is not None:
-        ax.scatter(
-            *_on_map(as_finite(samples, "samples", (3,)).reshape(-1, 3).T),
-            s=6,
-            color="0.3",
-        )
+        ax.scatter(*_on_map(as_finite(samples, "samples", (3,)).reshape(-1, 3).T), s=6, color="0.3")
     for mode, side, height in zip(modes, perpendicular(modes), heights, strict=True):
         ring = np.column_stack([side, np.cross(mode, side)]) @ CIRCLE
         outline = _on_map(height * mode[:, None] + np.sqrt(1 - height**2) * ring)

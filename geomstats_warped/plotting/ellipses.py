@@ -17,9 +17,7 @@ from geomstats_warped.numerics.rows import Array
 CIRCLE = np.array([f(np.linspace(0, 2 * np.pi, 100)) for f in (np.cos, np.sin)])
 
 
-def _marginals(
-    space: Any, points: ArrayLike, variables: tuple[int, int]
-) -> tuple[Array, Array]:
+def _marginals(space: Any, points: ArrayLike, variables: tuple[int, int]) -> tuple[Array, Array]:
     """Return the means and covariances of two variables, one row for each point."""
     n = getattr(space, "sample_dim", 0)
     if isinstance(space, NormalSubmanifold):
@@ -58,16 +56,11 @@ def plot_normals(
         For matplotlib's PolyCollection, such as `edgecolor`, `alpha` or `label`.
     """
     means, covs = _marginals(space, points, variables)
-    outlines = (
-        means[:, None]
-        + as_real(n_std, "n_std") * (np.linalg.cholesky(covs) @ CIRCLE).mT
-    )
+    outlines = means[:, None] + as_real(n_std, "n_std") * (np.linalg.cholesky(covs) @ CIRCLE).mT
     ax = ax or plt.gca()
     edge = style.pop("color", "C0")
     ax.add_collection(
-        PolyCollection(
-            list(outlines), **{"facecolor": "none", "edgecolor": edge, **style}
-        )
+        PolyCollection(list(outlines), **{"facecolor": "none", "edgecolor": edge, **style})
     )
     ax.autoscale_view()
     return ax
@@ -87,9 +80,7 @@ def plot_normal_geodesic(
     path = space.metric.geodesic(start, end)
     times = np.linspace(0, 1, as_count(n_steps, "n_steps", 2))
     colors = plt.get_cmap("viridis")(0.9 * times)
-    ax = plot_normals(
-        space, path(times), variables=variables, n_std=n_std, ax=ax, color=colors
-    )
+    ax = plot_normals(space, path(times), variables=variables, n_std=n_std, ax=ax, color=colors)
     means = _marginals(space, path(np.linspace(0, 1, 200)), variables)[0]
     ax.plot(*means.reshape(-1, 200, 2).T, color="0.3", linewidth=1, linestyle=":")
     return ax
@@ -108,24 +99,12 @@ def plot_clusters(
     """Draw normals in a colour for each label, with bold `centers` in the order of the labels."""
     names, groups = np.unique(labels, return_inverse=True)
     if groups.shape != np.shape(points)[:-1]:
-        raise ValueError(
-            f"labels must have one entry for each point; got shape {groups.shape}."
-        )
-    common: dict[str, Any] = {
-        "variables": variables,
-        "n_std": n_std,
-        "ax": ax or plt.gca(),
-    }
+        raise ValueError(f"labels must have one entry for each point; got shape {groups.shape}.")
+    common: dict[str, Any] = {"variables": variables, "n_std": n_std, "ax": ax or plt.gca()}
     for index, name in enumerate(names):
         members, color = np.asarray(points)[groups == index], f"C{index}"
         plot_normals(
-            space,
-            members,
-            color=color,
-            alpha=0.3,
-            linewidth=0.7,
-            label=str(name),
-            **common,
+            space, members, color=color, alpha=0.3, linewidth=0.7, label=str(name), **common
         )
     if centers is not None:
         colors = [f"C{index}" for index in range(len(centers))]

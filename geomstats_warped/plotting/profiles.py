@@ -28,9 +28,7 @@ def plot_warped_geodesics(
     run = np.sqrt(metric._geometry.fiber.squared_dist(origins, locations))
     ax = ax or plt.gca()
     marks = {"marker": "o", "markevery": N_TIMES - 1, "markersize": 4}
-    ax.plot(
-        run.reshape(-1, N_TIMES).T, sigma.reshape(-1, N_TIMES).T, **{**marks, **style}
-    )
+    ax.plot(run.reshape(-1, N_TIMES).T, sigma.reshape(-1, N_TIMES).T, **{**marks, **style})
     ax.set(xlabel="distance in the fibre", ylabel=_scale_name(metric))
     return ax
 
@@ -47,9 +45,7 @@ def plot_curvature(
     metric, sigma = WarpedMetric(space), as_finite(sigma, "sigma").ravel()
     geometry, fiber = metric._geometry, metric._geometry.fiber
     alpha, betas = metric.warping(sigma)
-    _, slopes, radial = geometry.profile.jets(
-        scales(geometry, sigma, "sigma").load_all()
-    )
+    _, slopes, radial = geometry.profile.jets(scales(geometry, sigma, "sigma").load_all())
     ax, prefix = ax or plt.gca(), f"{label}, " if label else ""
     for index, curve in enumerate(radial.T):
         name = f"radial, fibre {index + 1}" if fiber.n_parts > 1 else "radial"
@@ -58,10 +54,7 @@ def plot_curvature(
         if isinstance(geometry, PolarGeometry):
             surface = geometry.warping.sectional(sigma)[0]
         else:
-            surface = (
-                fiber.constant_curvature / betas[:, 0] ** 2
-                - (slopes[:, 0] / alpha) ** 2
-            )
+            surface = fiber.constant_curvature / betas[:, 0] ** 2 - (slopes[:, 0] / alpha) ** 2
         ax.plot(
             sigma,
             surface,

@@ -17,9 +17,7 @@ def scales(
     geometry: WarpedGeometry | PolarGeometry, value: ArrayLike, name: str
 ) -> batching.Operand:
     """Wrap scales that must be supported."""
-    return batching.plain(value, name)._replace(
-        prepare=lambda rows: geometry.checked(rows[:, 0])
-    )
+    return batching.plain(value, name)._replace(prepare=lambda rows: geometry.checked(rows[:, 0]))
 
 
 class WarpedMetric(Metric):

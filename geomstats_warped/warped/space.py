@@ -11,13 +11,12 @@ from geomstats_warped._base import batching
 from geomstats_warped._base.foreign import geometry_of
 from geomstats_warped._base.space import Space
 from geomstats_warped.numerics.fibers.product import product
-from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.functions import FunctionWarping
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.warping import Chart
-from geomstats_warped.warped.metric import WarpedMetric, scales
+from geomstats_warped.warped.metric import WarpedMetric
 
 
 def as_chart(scale_range: Any) -> Chart | None:
@@ -36,8 +35,8 @@ class WarpedSpace(Space):
     """A space whose points are locations in fibres, followed by a scale σ."""
 
     _geometry: WarpedGeometry
-    #: The geometry and the shape of each fibre, and the shape of all together.
-    _fibers: Sequence[tuple[Geometry, tuple[int, ...]]]
+    #: The shape of each fibre, and of all together.
+    _fiber_shapes: Sequence[tuple[int, ...]]
     _location_shape: tuple[int, ...]
 
     @staticmethod
@@ -50,25 +49,10 @@ class WarpedSpace(Space):
         """The least and the greatest σ that the space supports."""
         return self._geometry.profile.bounds
 
-    def _scales(self, sigma: ArrayLike) -> batching.Operand:
-        return scales(self._geometry, sigma, "sigma")
-
-    def _pack(self, sigma: ArrayLike, **locations: ArrayLike) -> Array:
-        operands = [
-            batching.valid_rows(geometry, value, name, shape)
-            for (name, value), (geometry, shape) in zip(
-                locations.items(), self._fibers, strict=True
-            )
-        ]
-        operands.append(self._scales(sigma))
-        return batching.apply(
-            lambda *rows: np.column_stack(rows), operands, self.shape, self.shape[0]
-        )
-
     def unpack(self, point: ArrayLike) -> tuple[Array, ...]:
         """Return the location in each fibre, in that fibre's shape, and then σ."""
         rows, parts = self._copy(point), []
-        for _, shape in self._fibers:
+        for shape in self._fiber_shapes:
             size = math.prod(shape)
             parts.append(rows[..., :size].reshape(rows.shape[:-1] + shape))
             rows = rows[..., size:]
@@ -115,15 +99,11 @@ class WarpedManifold(WarpedSpace):
         fibers = list(fibers) if isinstance(fibers, list | tuple) else [fibers]
         functions: list[Any] = list(betas) if isinstance(betas, Sequence) else [betas]
         if not fibers or len(functions) != len(fibers):
-            raise ValueError(
-                f"betas must hold one function for each fibre; got {len(functions)} for {len(fibers)}."
-            )
+            raise ValueError(f"betas must hold one function for each fibre; got {len(functions)}.")
         if not all(map(callable, (alpha, *functions))):
             raise ValueError("alpha and betas must be functions of σ.")
-        geometries = [
-            geometry_of(fiber, f"fibers[{q}]") for q, fiber in enumerate(fibers)
-        ]
-        self._fibers = [(g, f.shape) for g, f in zip(geometries, fibers, strict=True)]
+        geometries = [geometry_of(fiber, f"fibers[{q}]") for q, fiber in enumerate(fibers)]
+        self._fiber_shapes = [fiber.shape for fiber in fibers]
         fiber = product(geometries, split=True)
         self._location_shape = fibers[0].shape if len(fibers) == 1 else (fiber.size,)
         warping = FunctionWarping(alpha, functions, as_chart(scale_range))
@@ -131,10 +111,9 @@ class WarpedManifold(WarpedSpace):
 
     def pack(self, *parts: ArrayLike) -> Array:
         """Return points from the location in each fibre, followed by σ."""
-        if len(parts) != len(self._fibers) + 1:
-            raise ValueError(
-                f"pack takes {len(self._fibers)} location(s) and then σ; got {len(parts)} arguments."
-            )
-        return self._pack(
-            parts[-1], **{f"location {q}": x for q, x in enumerate(parts[:-1])}
-        )
+        if len(parts) != len(self._fiber_shapes) + 1:
+            raise ValueError(f"pack takes a location for each fibre, then σ; got {len(parts)}.")
+        locations = {
+            f"location {q}": (parts[q], shape) for q, shape in enumerate(self._fiber_shapes)
+        }
+        return batching.concatenate(**locations, sigma=(parts[-1], ()))

@@ -25,9 +25,7 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWa
 
 
 def gradient_norm(space, points, mean, weights=None):
-    return space.metric.norm(
-        np.average(space.metric.log(points, mean), 0, weights), mean
-    )
+    return space.metric.norm(np.average(space.metric.log(points, mean), 0, weights), mean)
 
 
 def test_mean_is_stationary(space, rng):
@@ -45,14 +43,9 @@ def test_mean_at_a_spread_of_ten(name):
     space = build(name)
     center = space.random_point()
     for _ in range(3):
-        points = space.metric.exp(
-            10 * space.metric.random_unit_tangent_vec(center, 40), center
-        )
+        points = space.metric.exp(10 * space.metric.random_unit_tangent_vec(center, 40), center)
         assert (
-            gradient_norm(
-                space, points, learning.KarcherMean(space).fit(points).estimate_
-            )
-            < 1.1e-9
+            gradient_norm(space, points, learning.KarcherMean(space).fit(points).estimate_) < 1.1e-9
         )
 
 
@@ -67,17 +60,12 @@ def test_mean_serves_geomstats_learners_and_matrix_points():
     points, labels = space.random_point(10), np.arange(10) % 2
     model = RiemannianMinimumDistanceToMean(space)
     model.mean_estimator = learning.KarcherMean(space)
-    assert (
-        gradient_norm(space, points[::2], model.fit(points, labels).mean_estimates_[0])
-        < 1.1e-9
-    )
+    assert gradient_norm(space, points[::2], model.fit(points, labels).mean_estimates_[0]) < 1.1e-9
 
 
 def test_kmeans_ends_at_a_fixed_point(space, rng):
     points, weights = space.random_point(40), rng.integers(0, 4, 40)
-    model = learning.KMeans(space, 3, n_init=1, random_state=0).fit(
-        points, sample_weight=weights
-    )
+    model = learning.KMeans(space, 3, n_init=1, random_state=0).fit(points, sample_weight=weights)
     table = space.metric.dist(points[:, None], model.cluster_centers_)
     assert_array_equal(model.labels_, table.argmin(axis=1))
     assert_allclose(model.transform(points), table, atol=1e-9)
@@ -86,10 +74,7 @@ def test_kmeans_ends_at_a_fixed_point(space, rng):
         weights @ table.min(axis=1) ** 2,
     )
     for label, center in enumerate(model.cluster_centers_):
-        assert (
-            gradient_norm(space, points, center, weights * (model.labels_ == label))
-            < 1.01e-6
-        )
+        assert gradient_norm(space, points, center, weights * (model.labels_ == label)) < 1.01e-6
 
 
 def test_kmeans_recovers_five_clusters_every_time():
@@ -109,8 +94,7 @@ def test_kmeans_with_empty_clusters():
     points, labels = separated(space, 3, 10)
     assert (
         adjusted_rand_score(
-            learning.KMeans(space, 3, init=points[[0, 0, 0]]).fit_predict(points),
-            labels,
+            learning.KMeans(space, 3, init=points[[0, 0, 0]]).fit_predict(points), labels
         )
         == 1
     )
@@ -126,13 +110,10 @@ def test_neighbours_are_those_of_brute_force(space, weights, rng):
         rng.choice(list("abc"), 25),
     )
     queries[0] = known[3]
-    table, among = (
-        space.metric.dist(queries[:, None], known),
-        space.metric.dist_pairwise(known),
+    table, among = (space.metric.dist(queries[:, None], known), space.metric.dist_pairwise(known))
+    brute = neighbors.KNeighborsClassifier(4, metric="precomputed", weights=weights).fit(
+        among, labels
     )
-    brute = neighbors.KNeighborsClassifier(
-        4, metric="precomputed", weights=weights
-    ).fit(among, labels)
     model = learning.KNeighborsClassifier(space, 4, weights=weights).fit(known, labels)
     assert_allclose(model.kneighbors(queries), brute.kneighbors(table), atol=1e-9)
     assert_allclose(model.kneighbors(), brute.kneighbors(), atol=1e-9)
@@ -146,17 +127,14 @@ def test_tangent_coordinates(space):
     assert coordinates.shape == (12, space.dim)
     assert_allclose(coordinates.mean(axis=0), 0, atol=2e-9)
     assert_allclose(
-        np.linalg.norm(coordinates, axis=1),
-        space.metric.dist(points, model.base_point_),
+        np.linalg.norm(coordinates, axis=1), space.metric.dist(points, model.base_point_)
     )
     assert space.metric.dist(model.inverse_transform(coordinates), points).max() < 1e-9
 
 
 def windows(space, count=12):
     labels = np.arange(count) % 2
-    return space.sample(
-        separated(space, 2, 1, gap=2)[0][labels], 60, random_state=0
-    ), labels
+    return space.sample(separated(space, 2, 1, gap=2)[0][labels], 60, random_state=0), labels
 
 
 def test_a_pipeline_ignores_the_units():
@@ -166,9 +144,7 @@ def test_a_pipeline_ignores_the_units():
         learning.WindowsToPoints(space), learning.TangentCoordinates(space), PCA(2)
     )
     assert_allclose(
-        pipeline.fit_transform(X),
-        pipeline.fit_transform(X * [1e-8, 1e5] + [0, 7]),
-        atol=1e-7,
+        pipeline.fit_transform(X), pipeline.fit_transform(X * [1e-8, 1e5] + [0, 7]), atol=1e-7
     )
     ragged = learning.WindowsToPoints(space).transform([X[0], X[1, :20]])
     assert_allclose(ragged[1], space.maximum_likelihood_fit(X[1, :20]))
@@ -186,14 +162,7 @@ def test_estimators_live_in_scikit_learn(name):
             X,
             y,
         ),
-        (
-            make_pipeline(
-                fitter, learning.TangentCoordinates(space), LogisticRegression()
-            ),
-            {},
-            X,
-            y,
-        ),
+        (make_pipeline(fitter, learning.TangentCoordinates(space), LogisticRegression()), {}, X, y),
         (
             make_pipeline(fitter, learning.KMeans(space, random_state=0)),
             {"kmeans__n_clusters": [1, 2]},
@@ -205,9 +174,7 @@ def test_estimators_live_in_scikit_learn(name):
     ]
     for estimator, grid, data, labels in searches:
         data.flags.writeable = False
-        search = GridSearchCV(clone(estimator), grid, cv=2, error_score="raise").fit(
-            data, labels
-        )
+        search = GridSearchCV(clone(estimator), grid, cv=2, error_score="raise").fit(data, labels)
         score = pickle.loads(pickle.dumps(search)).score(data, labels)
         assert score == search.score(data, labels)
         assert labels is None or score == 1
@@ -215,9 +182,7 @@ def test_estimators_live_in_scikit_learn(name):
     assert_array_equal(pickle.loads(pickle.dumps(mean)).estimate_, mean.estimate_)
 
 
-@pytest.mark.parametrize(
-    "name", ["normal2", "isotropic", "vmf", "gaussian_spd", "student"]
-)
+@pytest.mark.parametrize("name", ["normal2", "isotropic", "vmf", "gaussian_spd", "student"])
 def test_online_estimator_reaches_the_bound(name):
     space, runs, count = build(name), 24, 600
     truth, errors = space.random_point(), []
@@ -238,15 +203,10 @@ def test_online_estimator_reaches_the_bound(name):
 
 def test_mixture_recovers_its_components(family):
     truth = separated(family, 2, 1, spread=0, gap=5)[0]
-    X = np.concatenate(
-        [family.sample(truth[0], 150, 0), family.sample(truth[1], 300, 1)]
-    )
-    true_score = np.logaddexp(
-        *(family.log_pdf(truth, X) + np.log([[1 / 3], [2 / 3]]))
-    ).mean()
+    X = np.concatenate([family.sample(truth[0], 150, 0), family.sample(truth[1], 300, 1)])
+    true_score = np.logaddexp(*(family.log_pdf(truth, X) + np.log([[1 / 3], [2 / 3]]))).mean()
     one, two = (
-        learning.Mixture(family, k, n_init=2, tol=1e-4, random_state=0).fit(X)
-        for k in (1, 2)
+        learning.Mixture(family, k, n_init=2, tol=1e-4, random_state=0).fit(X) for k in (1, 2)
     )
     assert two.score(X) > true_score - 1e-3
     assert two.bic(X) < one.bic(X)
@@ -268,8 +228,7 @@ def test_pairwise_distances_in_tiles(monkeypatch, capsys):
     X, Y = space.random_point(30), space.random_point(17)
     monkeypatch.setattr(pairwise, "TASK_NUMBERS", 600)
     assert_allclose(
-        learning.pairwise_distances(space, X, Y, n_jobs=2),
-        space.metric.dist(X[:, None], Y),
+        learning.pairwise_distances(space, X, Y, n_jobs=2), space.metric.dist(X[:, None], Y)
     )
     table = learning.pairwise_distances(space, X, progress=True)
     assert_allclose(table, space.metric.dist_pairwise(X))
@@ -295,8 +254,6 @@ def test_pairwise_distances_on_a_dask_cluster(monkeypatch):
     with LocalCluster(host="127.0.0.1", **options) as local, Client(local) as client:
         with joblib.parallel_config(backend="dask"):
             table = learning.pairwise_distances(space, X)
-        assert sum(
-            client.run(lambda dask_worker: dask_worker.state.executed_count).values()
-        )
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
     assert_allclose(table, space.metric.dist_pairwise(X), rtol=1e-11)
     assert max(sizes) < X.nbytes / 2

@@ -35,18 +35,12 @@ def test_default_beats_the_other_methods(kind):
     simple, best = model.mixture_, divergence(original, model.mixture_)
     assert (simple.covariance_type, simple.n_components) == (kind, 4)
     assert_allclose(model.kl_divergence_, best, atol=0.03)
+    assert_allclose(np.average(simple.means_, 0, simple.weights_), PIXELS.mean(axis=0), atol=1e-3)
     assert_allclose(
-        np.average(simple.means_, 0, simple.weights_), PIXELS.mean(axis=0), atol=1e-3
-    )
-    assert_allclose(
-        simple.sample(20_000)[0].std(axis=0).mean(),
-        PIXELS.std(axis=0).mean(),
-        rtol=0.03,
+        simple.sample(20_000)[0].std(axis=0).mean(), PIXELS.std(axis=0).mean(), rtol=0.03
     )
     assert np.mean(simple.predict(original.means_) == model.labels_) > 0.8
-    for method, centroid in itertools.product(
-        ["runnalls", "complete"], ["bregman", "karcher"]
-    ):
+    for method, centroid in itertools.product(["runnalls", "complete"], ["bregman", "karcher"]):
         other = MixtureSimplifier(4, method=method, centroid=centroid).fit(original)
         assert best <= divergence(original, other.mixture_)
 
@@ -57,15 +51,12 @@ def test_linkage_and_galperin_centroid_follow_the_paper(method):
     model = MixtureSimplifier(4, method=method, centroid="galperin").fit(original)
     x, std = original.means_ / np.sqrt(2), np.sqrt(original.covariances_)
     lifted = (
-        np.stack([(x**2 + std**2 + 1) / 2, (x**2 + std**2 - 1) / 2, x], axis=-1)
-        / std[..., None]
+        np.stack([(x**2 + std**2 + 1) / 2, (x**2 + std**2 - 1) / 2, x], axis=-1) / std[..., None]
     )
     signs = np.array([1, -1, -1])
 
     def dist(i, j):
-        return np.sqrt(
-            2 * (np.arccosh((lifted[int(i[0])] * lifted[int(j[0])]) @ signs) ** 2).sum()
-        )
+        return np.sqrt(2 * (np.arccosh((lifted[int(i[0])] * lifted[int(j[0])]) @ signs) ** 2).sum())
 
     expected = hierarchy.linkage(pdist(np.arange(12.0)[:, None], dist), method)
     assert_allclose(model.linkage_, expected)
@@ -110,36 +101,26 @@ def test_smallest_size_within_a_divergence(method):
     original = colours("diag", 8)
     model = MixtureSimplifier(method=method, max_kl=0.3, random_state=0).fit(original)
     smaller = (
-        clone(model)
-        .set_params(max_kl=None, n_components=model.n_components_ - 1)
-        .fit(original)
+        clone(model).set_params(max_kl=None, n_components=model.n_components_ - 1).fit(original)
     )
     assert model.kl_divergence_ <= 0.3 < smaller.kl_divergence_
     assert_array_equal(
         pickle.loads(pickle.dumps(model)).simplify(smaller.n_components_)[0].means_,
         smaller.mixture_.means_,
     )
-    assert (
-        clone(model).set_params(max_kl=0, method="single").fit(original).n_components_
-        == 8
-    )
+    assert clone(model).set_params(max_kl=0, method="single").fit(original).n_components_ == 8
 
 
 @pytest.mark.parametrize("method", ["refined", "runnalls", "complete"])
 def test_degenerate_mixtures(method):
-    model, points = (
-        MixtureSimplifier(2, method=method, random_state=0),
-        PLANE.random_point(3, 3),
-    )
+    model, points = (MixtureSimplifier(2, method=method, random_state=0), PLANE.random_point(3, 3))
     model.fit(points[[0, 0, 1, 1, 2, 1]], weights=[1, 1, 2, 4, 0, 0])
     assert_array_equal(model.labels_[[0, 1, 2, 3, 5]], [0, 0, 1, 1, 1])
     assert_allclose(model.mixture_.weights_, [0.25, 0.75])
     assert abs(model.kl_divergence_) < 1e-12
     assert_allclose(model.fit(points[:1]).mixture_.means_, points[:1, :2])
     model.fit([[0, 1e-4], [0, 1.1e-4], [0, 1e4], [0, 1.1e4]])
-    assert_allclose(
-        np.sort(model.mixture_.covariances_.ravel()), [1.05e-4, 1.05e4], rtol=0.01
-    )
+    assert_allclose(np.sort(model.mixture_.covariances_.ravel()), [1.05e-4, 1.05e4], rtol=0.01)
 
 
 def test_refusals():

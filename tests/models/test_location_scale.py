@@ -22,15 +22,11 @@ def assert_same_geometry(space, known, points, convert=lambda points: points):
         1e-8,
     )
     a, b = points[:5], points[5:]
-    assert_allclose(
-        space.metric.dist(a, b), known.metric.dist(convert(a), convert(b)), rtol=1e-8
-    )
+    assert_allclose(space.metric.dist(a, b), known.metric.dist(convert(a), convert(b)), rtol=1e-8)
     x = space.sample(a[0], 50, random_state=0)
     assert_allclose(space.log_pdf(a, x), known.log_pdf(convert(a), x), rtol=1e-8)
     assert (
-        known.metric.dist(
-            convert(space.maximum_likelihood_fit(x)), known.maximum_likelihood_fit(x)
-        )
+        known.metric.dist(convert(space.maximum_likelihood_fit(x)), known.maximum_likelihood_fit(x))
         < 1e-8
     )
 
@@ -38,9 +34,7 @@ def assert_same_geometry(space, known, points, convert=lambda points: points):
 @pytest.mark.parametrize("dim", [1, 3, 100])
 def test_isotropic_normal(dim):
     space = Model(Euclidean(dim), gaussian)
-    assert_same_geometry(
-        space, gw.IsotropicNormalDistributions(dim), space.random_point(10, 2)
-    )
+    assert_same_geometry(space, gw.IsotropicNormalDistributions(dim), space.random_point(10, 2))
     point = space.random_point()
     assert_allclose(
         space.metric.sectional_curvature(*space.random_tangent_vec(point, 2), point),
@@ -62,9 +56,7 @@ def test_von_mises_fisher(dim):
 def test_hyperbolic_gaussian(dim):
     space = Model(Hyperboloid(dim), gaussian)
     assert_same_geometry(
-        space,
-        gw.RiemannianGaussianDistributions(Hyperboloid(dim)),
-        space.random_point(10),
+        space, gw.RiemannianGaussianDistributions(Hyperboloid(dim)), space.random_point(10)
     )
 
 
@@ -72,12 +64,7 @@ def test_hyperbolic_gaussian(dim):
     ("log_density", "law", "location", "scale"),
     [
         (lambda r, s: -anp.log1p((r / s) ** 2), stats.cauchy, 1 / 2, 1 / 2),
-        (
-            lambda r, s: -3 * anp.log1p((r / s) ** 2 / 5),
-            lambda *a: stats.t(5, *a),
-            6 / 8,
-            10 / 8,
-        ),
+        (lambda r, s: -3 * anp.log1p((r / s) ** 2 / 5), lambda *a: stats.t(5, *a), 6 / 8, 10 / 8),
         (
             lambda r, s: -r / s - 2 * anp.log1p(anp.exp(-r / s)),
             stats.logistic,
@@ -96,9 +83,7 @@ def test_classical_families(log_density, law, location, scale):
     x = space.sample([2, 3], 3001, random_state=0)
     assert stats.kstest(x[:, 0], law.cdf).pvalue > 1e-3
     assert_allclose(space.log_pdf([2, 3], x), law.logpdf(x[:, 0]), rtol=1e-8)
-    *_, mean, sigma = law.dist.fit(
-        x[:101, 0], **({"fdf": 5} if law.dist.shapes else {})
-    )
+    *_, mean, sigma = law.dist.fit(x[:101, 0], **({"fdf": 5} if law.dist.shapes else {}))
     assert_allclose(space.maximum_likelihood_fit(x[:101]), [mean, sigma], atol=1e-3)
 
 
@@ -108,26 +93,21 @@ def test_a_density_with_a_kink():
 
     inner, outer = np.sqrt(2 * np.pi) * (2 * stats.norm.cdf(1) - 1), 2 * np.exp(-0.5)
     space = Model(Euclidean(1), huber)
-    assert_allclose(
-        space.log_normalizer(SIGMAS), np.log(SIGMAS * (inner + outer)), rtol=1e-8
-    )
-    assert_allclose(
-        space.metric.warping(2)[1] ** 2, inner / (inner + outer) / 4, rtol=1e-8
-    )
+    assert_allclose(space.log_normalizer(SIGMAS), np.log(SIGMAS * (inner + outer)), rtol=1e-8)
+    assert_allclose(space.metric.warping(2)[1] ** 2, inner / (inner + outer) / 4, rtol=1e-8)
 
 
 def test_a_density_that_integrates_for_some_scales():
     space = Model(Hyperboloid(2), lambda r, sigma: -r / sigma)
     assert 0.999 < space.scale_bounds[1] < 1
     sigma = np.array([0.1, 0.9])
-    assert_allclose(
-        space.log_normalizer(sigma), np.log(2 * np.pi / (sigma**-2 - 1)), rtol=1e-8
-    )
+    assert_allclose(space.log_normalizer(sigma), np.log(2 * np.pi / (sigma**-2 - 1)), rtol=1e-8)
 
 
 def test_refusals():
-    with pytest.raises(ValueError, match="does not integrate"):
-        Model(Euclidean(3), lambda r, s: -anp.log1p((r / s) ** 2))
+    for base in (Euclidean(3), Hyperboloid(2)):
+        with pytest.raises(ValueError, match="does not integrate"):
+            Model(base, lambda r, s: -anp.log1p((r / s) ** 2))
     with pytest.raises(ValueError, match="no finite, positive Fisher information"):
         Model(Euclidean(1), lambda r, s: -(r**2))
     with pytest.raises(ValueError, match="no finite, positive Fisher information"):

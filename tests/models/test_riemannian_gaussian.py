@@ -29,34 +29,24 @@ def test_reference_normalisers(row):
     space = Gaussians(SPDMatrices(row["n"]) if "n" in row else Hyperboloid(row["d"]))
     sigma = row["sigma"]
     assert_allclose(space.log_normalizer(sigma), row["logZ"], rtol=1e-10)
-    assert_allclose(
-        psi_derivatives(space, sigma), [row[f"psi{k}"] for k in (1, 2, 3)], rtol=1e-10
-    )
-    assert_allclose(
-        space.metric.warping(sigma)[0] ** 2, row["psi2"] / sigma**6, rtol=1e-10
-    )
+    assert_allclose(psi_derivatives(space, sigma), [row[f"psi{k}"] for k in (1, 2, 3)], rtol=1e-10)
+    assert_allclose(space.metric.warping(sigma)[0] ** 2, row["psi2"] / sigma**6, rtol=1e-10)
 
 
-@pytest.mark.parametrize(
-    "row", reference("gaussian_dist"), ids=lambda row: row["space"]
-)
+@pytest.mark.parametrize("row", reference("gaussian_dist"), ids=lambda row: row["space"])
 def test_reference_distances(row):
     size, dists = int(row["space"].strip("SPDH^()")), row["fibre_dists"]
     if len(dists) == 2:
         space, start = Gaussians(SPDMatrices(size)), np.eye(size)
         end = np.diag(
-            np.exp(
-                dists[0] / np.sqrt(size) + dists[1] * (start[0] - start[1]) / np.sqrt(2)
-            )
+            np.exp(dists[0] / np.sqrt(size) + dists[1] * (start[0] - start[1]) / np.sqrt(2))
         )
     else:
         space, (start, side) = Gaussians(Hyperboloid(size)), np.eye(2, size + 1)
         end = np.cosh(dists[0]) * start + np.sinh(dists[0]) * side
     rtol = 1e-8 if row["dist"] < 1e-5 else 1e-10
     sigmas = np.array([row["sigma1"], row["sigma2"]], float)
-    solved = space._geometry.profile.length(
-        sigmas, sigmas[::-1], np.array([dists] * 2, float)
-    )
+    solved = space._geometry.profile.length(sigmas, sigmas[::-1], np.array([dists] * 2, float))
     assert_allclose(solved, row["dist"], rtol=rtol)
     if max(dists) <= 10:
         points = space.pack([start, end], sigmas)
@@ -70,12 +60,8 @@ def test_reference_distances(row):
 
 def test_known_values():
     assert_allclose(Gaussians(Hyperboloid(40)).log_normalizer(1), 718.634059, atol=1e-6)
-    assert_allclose(
-        psi_derivatives(Gaussians(SPDMatrices(2)), 1)[0], 3.3441717, atol=1e-7
-    )
-    assert_allclose(
-        Gaussians(SPDMatrices(1)).log_normalizer(2), np.log(2 * np.sqrt(2 * np.pi))
-    )
+    assert_allclose(psi_derivatives(Gaussians(SPDMatrices(2)), 1)[0], 3.3441717, atol=1e-7)
+    assert_allclose(Gaussians(SPDMatrices(1)).log_normalizer(2), np.log(2 * np.sqrt(2 * np.pi)))
 
 
 @pytest.mark.parametrize(
@@ -95,9 +81,7 @@ def test_samplers_match_the_cumulants(base, sigma, method, monkeypatch):
         monkeypatch.setattr(spd_sampling, other, None)
     space, count = Gaussians(base), 1500 if method == "_chains" else 10_000
     mean = space.unpack(space.random_point())[0]
-    squares = base.metric.squared_dist(
-        mean, space.sample(space.pack(mean, sigma), count, 0)
-    )
+    squares = base.metric.squared_dist(mean, space.sample(space.pack(mean, sigma), count, 0))
     first, second, _ = psi_derivatives(space, sigma)
     assert abs(squares.mean() - first) < 4 * np.sqrt(second / count)
     spread = (squares - first) ** 2
@@ -116,9 +100,7 @@ def test_a_draw_beyond_float64_raises():
 )
 def test_curvature_is_negative(base):
     space = Gaussians(base)
-    points = space.pack(
-        space.unpack(space.random_point())[0], np.geomspace(1e-3, 30, 100)
-    )
+    points = space.pack(space.unpack(space.random_point())[0], np.geomspace(1e-3, 30, 100))
     u, v, up = (
         space.random_tangent_vec(points),
         space.random_tangent_vec(points),
@@ -151,22 +133,17 @@ def test_the_solver_covers_all_scales(base, rng):
 
 
 def test_flat_base_gives_isotropic_normals():
-    space, closed = Gaussians(Euclidean(3)), gw.IsotropicNormalDistributions(3)
-    a, b = closed.random_point(20, 3), closed.random_point(20, 3)
+    space, closed = (Gaussians([Euclidean(1), Euclidean(2)]), gw.IsotropicNormalDistributions(3))
+    a, b = 1e6 * closed.random_point(20, 3), 1e6 * closed.random_point(20, 3)
     assert_allclose(space.metric.dist(a, b), closed.metric.dist(a, b), rtol=1e-10)
     assert_allclose(space.log_pdf(a, b[:, :3]), closed.log_pdf(a, b[:, :3]), rtol=1e-12)
 
 
 def test_product_manifold_is_a_list_of_factors():
     factors = [Hyperboloid(2), Hyperboloid(2)]
-    listed, stacked = (
-        Gaussians(factors),
-        Gaussians(ProductManifold(factors, point_ndim=2)),
-    )
+    listed, stacked = (Gaussians(factors), Gaussians(ProductManifold(factors, point_ndim=2)))
     a, b = listed.random_point(2)
-    assert pickle.loads(pickle.dumps(stacked)).metric.dist(a, b) == listed.metric.dist(
-        a, b
-    )
+    assert pickle.loads(pickle.dumps(stacked)).metric.dist(a, b) == listed.metric.dist(a, b)
     assert stacked.sample(a, 4).shape == (4, 2, 3)
 
 
@@ -180,16 +157,12 @@ def test_generalised_mahalanobis_distance():
         log_dets**2 / (n * sigma**2) + 2 * psi_2 / ((n * n + n - 2) * sigma**4) * shape
     )
     assert_allclose(Gaussians(base).metric.mahalanobis_dist(x, y, sigma), expected)
-    space = SPDMatrices(n).equip_with_metric(
-        gw.GeneralizedMahalanobisMetric, sigma=sigma
-    )
+    space = SPDMatrices(n).equip_with_metric(gw.GeneralizedMahalanobisMetric, sigma=sigma)
     assert_allclose(space.metric.dist(x, y), expected)
     assert_allclose(space.metric.norm(space.metric.log(y, x), x), expected)
     assert_allclose(space.metric.log(y, x), base.metric.log(y, x), atol=1e-12)
     assert (
-        base.metric.dist(
-            FrechetMean(space).fit(x).estimate_, FrechetMean(base).fit(x).estimate_
-        )
+        base.metric.dist(FrechetMean(space).fit(x).estimate_, FrechetMean(base).fit(x).estimate_)
         < 0.05
     )
 

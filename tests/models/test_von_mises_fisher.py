@@ -18,33 +18,22 @@ def test_reference_metric(row):
     assert_allclose(metric.squared_norm(kappa * y, point), row["beta2"], rtol=1e-12)
     assert_allclose(metric.sectional_curvature(x, y, point), row["K_r"], rtol=1e-12)
     if row["n"] > 2:
-        assert_allclose(
-            metric.sectional_curvature(y, rest[0], point), row["K_s"], rtol=1e-12
-        )
+        assert_allclose(metric.sectional_curvature(y, rest[0], point), row["K_s"], rtol=1e-12)
 
 
-@pytest.mark.parametrize(
-    "row", reference("vmf_dist"), ids=lambda r: f"{r['n']}-{r['dist']:.3g}"
-)
+@pytest.mark.parametrize("row", reference("vmf_dist"), ids=lambda r: f"{r['n']}-{r['dist']:.3g}")
 def test_reference_distances(row):
     metric, (x, y) = Laws(row["n"]).metric, np.eye(2, row["n"])
-    a, b = (
-        row["eta1"] * x,
-        row["eta2"] * (np.cos(row["angle"]) * x + np.sin(row["angle"]) * y),
-    )
+    a, b = (row["eta1"] * x, row["eta2"] * (np.cos(row["angle"]) * x + np.sin(row["angle"]) * y))
     rtol = 1e-8 if row["dist"] < 1e-5 else 1e-10
     assert_allclose(metric.dist([a, b], [b, a]), row["dist"], rtol=rtol)
-    assert_allclose(
-        metric.norm(metric.log([b, a], [a, b]), [a, b]), row["dist"], rtol=rtol
-    )
+    assert_allclose(metric.norm(metric.log([b, a], [a, b]), [a, b]), row["dist"], rtol=rtol)
 
 
 @pytest.mark.parametrize("n", range(2, 9))
 def test_limits_of_the_curvature(n):
     axes = np.eye(n)
-    found = Laws(n).metric.sectional_curvature(
-        np.delete(axes, 1, 0), axes[1], 1e10 * axes[0]
-    )
+    found = Laws(n).metric.sectional_curvature(np.delete(axes, 1, 0), axes[1], 1e10 * axes[0])
     assert_allclose(found, -1 / (2 * (n - 1)), rtol=1e-8)
 
 
@@ -70,21 +59,13 @@ def test_the_origin_is_an_ordinary_point():
         [radius, radius, 2 * radius],
         1e-12,
     )
-    assert_allclose(
-        metric.log(point, origin), point / 13 * radius * np.sqrt(3), rtol=1e-12
-    )
+    assert_allclose(metric.log(point, origin), point / 13 * radius * np.sqrt(3), rtol=1e-12)
     assert_allclose(metric.exp(metric.log(point, origin), origin), point, rtol=1e-11)
     inward = metric.log(origin, point)
-    assert_allclose(
-        metric.exp([inward, 2 * inward], point), [origin, -point], atol=1e-10
-    )
-    assert_allclose(
-        metric.geodesic(point, -point)([0.5, 1]), [origin, -point], atol=1e-9
-    )
+    assert_allclose(metric.exp([inward, 2 * inward], point), [origin, -point], atol=1e-10)
+    assert_allclose(metric.geodesic(point, -point)([0.5, 1]), [origin, -point], atol=1e-9)
     vector = np.array([1.0, 2, 3])
-    assert_allclose(
-        metric.parallel_transport(vector, point, 2 * inward), vector, atol=1e-10
-    )
+    assert_allclose(metric.parallel_transport(vector, point, 2 * inward), vector, atol=1e-10)
     assert_allclose(
         metric.dist(1e-30 * point, 1e-30 * vector),
         1e-30 * np.linalg.norm(point - vector) / np.sqrt(3),
@@ -95,13 +76,9 @@ def test_the_origin_is_an_ordinary_point():
 @pytest.mark.parametrize("n", [2, 3, 50, 4096])
 def test_all_concentrations_and_angles(n, rng):
     space, (x, y) = Laws(n), np.eye(2, n)
-    angle = np.r_[
-        np.pi - 10 ** rng.uniform(-15, 0, 60), 10 ** rng.uniform(-12, 0.4, 140)
-    ][:, None]
+    angle = np.r_[np.pi - 10 ** rng.uniform(-15, 0, 60), 10 ** rng.uniform(-12, 0.4, 140)][:, None]
     a = space.pack(x, 10 ** rng.uniform(-10, 10, 200))
-    b = space.pack(
-        np.cos(angle) * x + np.sin(angle) * y, 10 ** rng.uniform(-10, 10, 200)
-    )
+    b = space.pack(np.cos(angle) * x + np.sin(angle) * y, 10 ** rng.uniform(-10, 10, 200))
     length, velocity = space.metric.dist(a, b), space.metric.log(b, a)
     assert_allclose(space.metric.dist(b, a), length, rtol=1e-11)
     middle = space.metric.exp(velocity / 2, a)
@@ -126,16 +103,9 @@ def test_against_scipy():
         np.multiply(*stats.vonmises_fisher.fit(theirs)),
         atol=1e-7,
     )
-    for ours, other in zip(
-        space.sample(point, 4000, random_state=0).T, theirs.T, strict=True
-    ):
+    for ours, other in zip(space.sample(point, 4000, random_state=0).T, theirs.T, strict=True):
         assert stats.ks_2samp(ours, other).pvalue > 1e-3
-    assert (
-        stats.kstest(
-            Laws(3).sample([0, 0, 0], 4000, 0)[:, 0], "uniform", (-1, 2)
-        ).pvalue
-        > 1e-3
-    )
+    assert stats.kstest(Laws(3).sample([0, 0, 0], 4000, 0)[:, 0], "uniform", (-1, 2)).pvalue > 1e-3
 
 
 def test_refusals():

@@ -32,10 +32,7 @@ def mapped(space, points, matrix, shift=0.0):
 @pytest.mark.parametrize("copies", [1, 130], ids=["alone", "batched"])
 def test_reference_values(row, copies):
     space = Normals(len(row["mean_a"]))
-    a, b = (
-        np.tile(space.pack(row[f"mean_{k}"], row[f"cov_{k}"]), (copies, 1))
-        for k in "ab"
-    )
+    a, b = (np.tile(space.pack(row[f"mean_{k}"], row[f"cov_{k}"]), (copies, 1)) for k in "ab")
     for start, end in ((b, a), (a, b)):
         velocity = space.metric.log(end, start)
         assert_allclose(space.metric.dist(start, end), row["dist"], rtol=1e-10)
@@ -56,9 +53,7 @@ def test_published_values():
 
 def test_known_distances():
     dist = PLANE.metric.dist
-    assert_allclose(
-        dist([0, 0, 1, 0, 0, 1], [1, 0, 1, 0, 0, 1]), 0.9802581435, atol=1e-10
-    )
+    assert_allclose(dist([0, 0, 1, 0, 0, 1], [1, 0, 1, 0, 0, 1]), 0.9802581435, atol=1e-10)
     a, b = PLANE.pack([[0, 0], [1, 1]], [np.diag([1, 0.1]), np.diag([0.1, 1])])
     assert_allclose(dist(a, b), 3.1329316711, atol=1e-10)
     assert dist(*mapped(PLANE, [a, b], np.eye(2), 1e8)) == dist(a, b)
@@ -112,9 +107,7 @@ def test_metric_is_the_hessian_of_the_divergence():
         return (spread + shift @ np.linalg.solve(cov_b, shift)) / 2
 
     second = divergence(point + step * vector) + divergence(point - step * vector)
-    assert_allclose(
-        space.metric.squared_norm(vector, point), second / step**2, rtol=1e-6
-    )
+    assert_allclose(space.metric.squared_norm(vector, point), second / step**2, rtol=1e-6)
 
 
 def test_curvature_of_known_planes():
@@ -135,11 +128,7 @@ def lifted_length(mean, std, skew):
 
 @pytest.mark.parametrize(
     ("mean", "std"),
-    [
-        ([3e9, -1e9], [0.5, 3.0]),
-        ([40.0, 900.0], [0.02, 30.0]),
-        ([2.0, 3e4], [1e-7, 2e4]),
-    ],
+    [([3e9, -1e9], [0.5, 3.0]), ([40.0, 900.0], [0.02, 30.0]), ([2.0, 3e4], [1e-7, 2e4])],
 )
 def test_far_pairs_against_a_multiprecision_search(mean, std):
     with mp.workdps(70):
@@ -163,9 +152,7 @@ def test_far_pairs_against_a_multiprecision_search(mean, std):
 def test_no_long_geodesic_beats_the_distance(n):
     space = Normals(n)
     origin = space.pack(np.zeros(n), np.eye(n))
-    ends = space.metric.exp(
-        15 * space.metric.random_unit_tangent_vec(origin, 400), origin
-    )
+    ends = space.metric.exp(15 * space.metric.random_unit_tangent_vec(origin, 400), origin)
     there, back = space.metric.dist(origin, ends), space.metric.dist(ends, origin)
     # Storing an end point moves it by a rounding times its condition number.
     moved = 1e-15 * np.linalg.cond(space.unpack(ends)[1])
@@ -176,9 +163,7 @@ def test_no_long_geodesic_beats_the_distance(n):
 def test_points_in_different_units_are_solved_both_ways(rng):
     space = Normals(4)
     a, b = (
-        np.array(
-            [mapped(space, p, np.diag(10 ** rng.uniform(-3, 3, 4))) for p in points]
-        )
+        np.array([mapped(space, p, np.diag(10 ** rng.uniform(-3, 3, 4))) for p in points])
         for points in space.random_point(200, 2.0).reshape(2, 100, -1)
     )
     assert_allclose(space.metric.dist(a, b), space.metric.dist(b, a), rtol=1e-10)
@@ -209,6 +194,8 @@ def test_results_beyond_float64_are_refused():
     for vector in ([0, 0, 900, 0, 0, 0], [0, 0, 0, 60, 60, 0], [1e30, 0, 0, 0, 0, 0]):
         with pytest.raises(gw.OutOfRangeError, match="float64"):
             PLANE.metric.exp(vector, origin)
+    with pytest.raises(gw.OutOfRangeError, match="float64"):
+        PLANE.metric.parallel_transport([1, 0, 1, 0, 0, 0], origin, [0, 0, 900, 0, 0, 0])
     with pytest.raises(gw.OutOfRangeError, match="too far apart"):
         PLANE.metric.dist(origin, PLANE.pack([1e200, 0], np.eye(2)))
 
@@ -254,10 +241,7 @@ def test_fit_matches_numpy_and_shrinkage_repairs_short_windows(rng):
 
 
 def test_mean_of_thin_rotated_covariances():
-    turns = [
-        np.array([[np.cos(t), -np.sin(t)], [np.sin(t), np.cos(t)]])
-        for t in (0, 0.5, 1.3)
-    ]
+    turns = [np.array([[np.cos(t), -np.sin(t)], [np.sin(t), np.cos(t)]]) for t in (0, 0.5, 1.3)]
     points = PLANE.pack([0, 0], [R @ np.diag([100, 0.01]) @ R.T for R in turns])
     learner = FrechetMean(PLANE, method="adaptive")
     if hasattr(learner, "optimizer_kwargs"):
@@ -270,19 +254,14 @@ def test_mean_of_thin_rotated_covariances():
 
 @pytest.mark.parametrize("n", [1, 3])
 def test_it_equips_the_space_of_geomstats(n):
-    theirs = GeneralNormalDistributions(n).equip_with_metric(
-        gw.MultivariateNormalMetric
-    )
+    theirs = GeneralNormalDistributions(n).equip_with_metric(gw.MultivariateNormalMetric)
     points = Normals(n).random_point(4)
     assert_array_equal(
-        FrechetMean(theirs).fit(points).estimate_,
-        FrechetMean(Normals(n)).fit(points).estimate_,
+        FrechetMean(theirs).fit(points).estimate_, FrechetMean(Normals(n)).fit(points).estimate_
     )
 
 
-@pytest.mark.parametrize(
-    "other", [NormalDistributions(1), UnivariateNormalDistributions()]
-)
+@pytest.mark.parametrize("other", [NormalDistributions(1), UnivariateNormalDistributions()])
 def test_it_refuses_other_layouts(other):
     with pytest.raises(ValueError, match="does not store points as"):
         other.equip_with_metric(gw.MultivariateNormalMetric)

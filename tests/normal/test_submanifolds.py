@@ -28,10 +28,7 @@ def test_embedding(name, totally_geodesic):
 
 
 def test_round_normals_are_not_totally_geodesic():
-    assert (
-        gw.IsotropicNormalDistributions(2).metric.dist([0, 0, 1], [3, 0, 1]).round(5)
-        == 2.77259
-    )
+    assert gw.IsotropicNormalDistributions(2).metric.dist([0, 0, 1], [3, 0, 1]).round(5) == 2.77259
     assert (
         gw.MultivariateNormalDistributions(2)
         .metric.dist([0, 0, 1, 0, 0, 1], [3, 0, 1, 0, 0, 1])
@@ -43,14 +40,11 @@ def test_round_normals_are_not_totally_geodesic():
 def test_distances_of_geomstats():
     a, b = build("diagonal").random_point(5), build("diagonal").random_point(5)
     assert_allclose(
-        build("diagonal").metric.dist(a, b),
-        theirs.DiagonalNormalDistributions(2).metric.dist(a, b),
+        build("diagonal").metric.dist(a, b), theirs.DiagonalNormalDistributions(2).metric.dist(a, b)
     )
     space = build("fixed_mean")
     a, b = space.random_point(5), space.random_point(5)
-    expected = theirs.CenteredNormalDistributions(3).metric.dist(
-        *space.unpack(a), *space.unpack(b)
-    )
+    expected = theirs.CenteredNormalDistributions(3).metric.dist(*space.unpack(a), *space.unpack(b))
     assert_allclose(space.metric.dist(a, b), expected)
     space = gw.FixedCovarianceNormalDistributions([[1.1, 0.9], [0.9, 1.1]])
     assert space.metric.dist([-1, 0], [6, 3]).round(5) == 8.06226

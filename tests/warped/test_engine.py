@@ -29,9 +29,7 @@ class CoordinateMetric(RiemannianMetric):
         return np.diag([f(base_point[-1]) ** 2 for f in self.functions])
 
     def inner_product_derivative_matrix(self, base_point):
-        slopes = [
-            2 * f(base_point[-1]) * grad(f)(base_point[-1]) for f in self.functions
-        ]
+        slopes = [2 * f(base_point[-1]) * grad(f)(base_point[-1]) for f in self.functions]
         return np.diag(slopes)[:, :, None] * np.eye(len(slopes))[-1]
 
 
@@ -42,12 +40,8 @@ class CoordinateMetric(RiemannianMetric):
 )
 def test_against_the_ode_solver_of_geomstats(betas):
     space = gw.WarpedManifold([LINE, LINE], inverse, betas)
-    generic = Euclidean(3).equip_with_metric(
-        CoordinateMetric, functions=[*betas, inverse]
-    )
-    solver = ExpODESolver(
-        generic, ScipySolveIVP("DOP853", rtol=1e-12, atol=1e-12, point_ndim=2)
-    )
+    generic = Euclidean(3).equip_with_metric(CoordinateMetric, functions=[*betas, inverse])
+    solver = ExpODESolver(generic, ScipySolveIVP("DOP853", rtol=1e-12, atol=1e-12, point_ndim=2))
     for point in space.random_point(3):
         velocity = 0.7 * space.metric.random_unit_tangent_vec(point)
         end = solver.exp(velocity, point)
@@ -65,21 +59,13 @@ def grid_distances(beta, width, start):
             if np.gcd(i, j) == 1:
                 own = np.arange(max(0, -j), min(121, 121 - j))
                 along = s[own, None] + np.linspace(0, j, 17)[1::2] * (s[1] - s[0])
-                cost = np.hypot(beta(np.exp(along)) * i * x[1], j * (s[1] - s[0])).mean(
-                    axis=1
-                )
+                cost = np.hypot(beta(np.exp(along)) * i * x[1], j * (s[1] - s[0])).mean(axis=1)
                 tail, head = index[: 121 - i, own], index[i:, own + j]
                 edges.append(
-                    [
-                        np.broadcast_to(cost, tail.shape).ravel(),
-                        tail.ravel(),
-                        head.ravel(),
-                    ]
+                    [np.broadcast_to(cost, tail.shape).ravel(), tail.ravel(), head.ravel()]
                 )
     cost, tail, head = map(np.concatenate, zip(*edges, strict=True))
-    graph = csr_array(
-        (cost, (tail.astype("int32"), head.astype("int32"))), shape=(121**2,) * 2
-    )
+    graph = csr_array((cost, (tail.astype("int32"), head.astype("int32"))), shape=(121**2,) * 2)
     return x, s, dijkstra(graph, directed=False, indices=start).reshape(121, 121)
 
 
@@ -87,9 +73,7 @@ def grid_distances(beta, width, start):
     "beta",
     [
         lambda s: 1.2 + anp.tanh(3 * anp.log(s) + 3) + 0.1 * s**0.3,
-        lambda s: (
-            1.5 + anp.cos(3 * anp.log(s)) + 0.15 * anp.log(s) ** 2 + 0.2 * anp.log(s)
-        ),
+        lambda s: 1.5 + anp.cos(3 * anp.log(s)) + 0.15 * anp.log(s) ** 2 + 0.2 * anp.log(s),
     ],
     ids=["monotone-step", "several-necks"],
 )
@@ -119,9 +103,7 @@ def test_leaving_the_manifold_raises():
     plane = gw.WarpedManifold(Hypersphere(1), one, lambda r: r)
     with pytest.raises(gw.OutOfRangeError, match=r"\[1\]: the geodesic leaves"):
         plane.metric.exp([[0, 0, -0.5], [0, 0, -1.5]], [1, 0, 1])
-    with pytest.raises(
-        gw.OutOfRangeError, match=r"point_b: σ = -2 is outside the supported"
-    ):
+    with pytest.raises(gw.OutOfRangeError, match=r"point_b: σ = -2 is outside the supported"):
         plane.metric.dist([1, 0, 1], [1, 0, -2])
     ring = gw.WarpedManifold(Hypersphere(1), one, lambda r: r, scale_range=(1, 5))
     assert_allclose(ring.metric.dist([1, 0, 2], [0, 1, 2]), np.sqrt(8), rtol=1e-11)
@@ -140,5 +122,5 @@ def test_bad_definitions():
         gw.WarpedManifold(LINE, one, lambda s: float(s))
     with pytest.raises(ValueError, match=r"fibers\[0\] must be a geomstats manifold"):
         gw.WarpedManifold(Euclidean(1, equip=False), one, one)
-    with pytest.raises(ValueError, match=r"location 0\[1\]: is not a unit vector"):
-        gw.WarpedManifold(Hypersphere(1), one, one).pack([[1, 0], [1, 1]], 1)
+    with pytest.raises(ValueError, match=r"point_a\[1\]: is not a unit vector"):
+        gw.WarpedManifold(Hypersphere(1), one, one).metric.dist([[1, 0, 1], [1, 1, 1]], [1, 0, 1])

@@ -13,9 +13,7 @@ from tests.catalog import inverse, one
 
 CIRCLE, LINE = Hypersphere(1), Euclidean(1)
 #: Vertical, nearly so, ordinary, nearly antipodal and antipodal.
-ANGLES = np.array(
-    [0, 1e-9, 1e-3, 0.4, 1.5, 2.5, 3.1, np.pi - 1e-4, np.pi - 1e-8, np.pi]
-)
+ANGLES = np.array([0, 1e-9, 1e-3, 0.4, 1.5, 2.5, 3.1, np.pi - 1e-4, np.pi - 1e-8, np.pi])
 
 
 def polar_pairs(space, radii):
@@ -41,9 +39,7 @@ def test_plane():
     a, b, r, s, angle = polar_pairs(plane, [0.01, 1, 1 + 1e-9, 300])
     check(plane, a, b, np.hypot(r - s, 2 * np.sqrt(r * s) * np.sin(angle / 2)), 0)
     assert_allclose(plane.metric.vertical_distance([0.25, 1, 7]), [-0.75, 0, 6])
-    assert_allclose(
-        plane.metric.mahalanobis_dist([1, 0], [0, 1], [2, 4]), [np.pi, 2 * np.pi]
-    )
+    assert_allclose(plane.metric.mahalanobis_dist([1, 0], [0, 1], [2, 4]), [np.pi, 2 * np.pi])
 
 
 def test_sphere():
@@ -78,18 +74,9 @@ def test_hyperbolic_polar():
 def test_hyperbolic_about_an_axis():
     space = gw.WarpedManifold(LINE, one, lambda sigma: anp.cosh(sigma - 1))
     radii = [0.1, 0.9, 1, 1.5, 4]
-    r, s, x = (
-        grid.ravel() for grid in np.meshgrid(radii, radii, [0, 1e-7, 0.3, 2, 9, 40])
-    )
-    half = (
-        np.sinh((r - s) / 2) ** 2
-        + np.cosh(r - 1) * np.cosh(s - 1) * np.sinh(x / 2) ** 2
-    )
-    a, b, expected = (
-        space.pack([0], r),
-        space.pack(x[:, None], s),
-        2 * np.arcsinh(np.sqrt(half)),
-    )
+    r, s, x = (grid.ravel() for grid in np.meshgrid(radii, radii, [0, 1e-7, 0.3, 2, 9, 40]))
+    half = np.sinh((r - s) / 2) ** 2 + np.cosh(r - 1) * np.cosh(s - 1) * np.sinh(x / 2) ** 2
+    a, b, expected = (space.pack([0], r), space.pack(x[:, None], s), 2 * np.arcsinh(np.sqrt(half)))
     assert_allclose(space.metric.dist(a, b), expected, rtol=1e-10)
     check(space, a[x < 10], b[x < 10], expected[x < 10], -1)
 
@@ -121,9 +108,7 @@ def test_hyperbolic_over_hyperbolic():
     a, b = space.random_point(10, 2.0), space.random_point(10, 2.0)
     (x, r), (y, s) = space.unpack(a), space.unpack(b)
     r, s = np.log(r), np.log(s)
-    cosh = np.cosh(r) * np.cosh(s) * np.cosh(fiber.metric.dist(x, y)) - np.sinh(
-        r
-    ) * np.sinh(s)
+    cosh = np.cosh(r) * np.cosh(s) * np.cosh(fiber.metric.dist(x, y)) - np.sinh(r) * np.sinh(s)
     check(space, a, b, np.arccosh(cosh), -1)
 
 
@@ -137,15 +122,12 @@ def test_engine_agrees_with_isotropic_normals(n_fibers, rng):
     assert_allclose(space.metric.dist(a, b), closed.metric.dist(a, b), rtol=1e-10)
     velocity = closed.metric.log(b, a)
     assert np.all(
-        closed.metric.norm(space.metric.log(b, a) - velocity, a)
-        < 1e-10 * closed.metric.dist(a, b)
+        closed.metric.norm(space.metric.log(b, a) - velocity, a) < 1e-10 * closed.metric.dist(a, b)
     )
     u, v = 3 * closed.random_tangent_vec(a), closed.random_tangent_vec(a)
     end = closed.metric.exp(u, a)
     assert closed.metric.dist(space.metric.exp(u, a), end).max() < 1e-10
-    gap = space.metric.parallel_transport(v, a, u) - closed.metric.parallel_transport(
-        v, a, u
-    )
+    gap = space.metric.parallel_transport(v, a, u) - closed.metric.parallel_transport(v, a, u)
     assert closed.metric.norm(gap, end).max() < 1e-10
 
 
@@ -158,4 +140,18 @@ def test_constant_warping_is_a_product(rng):
         space.pack(x[:, None], s),
         np.hypot(2 * x, np.log(s)),
         0,
+    )
+
+
+def test_a_steep_neck_far_from_one():
+    space, r, s = (
+        gw.WarpedManifold(LINE, one, lambda t: anp.cosh(t - 50)),
+        np.array([1, 2, 49]),
+        np.array([3, 2, 51]),
+    )
+    half = np.sinh((r - s) / 2) ** 2 + np.cosh(r - 50) * np.cosh(s - 50) * np.sinh(0.5) ** 2
+    assert_allclose(
+        space.metric.dist(space.pack([0], r), space.pack([1], s)),
+        2 * np.arcsinh(np.sqrt(half)),
+        1e-10,
     )

@@ -46,13 +46,9 @@ class Hyperbolic(Geometry):
         return self.exp(origin, self.unwhiten(origin, noise))
 
     def curvature(self, state: Ball, a: Array, b: Array, c: Array) -> Array:
-        return (
-            self.inner(state, a, c)[:, None] * b - self.inner(state, b, c)[:, None] * a
-        )
+        return self.inner(state, a, c)[:, None] * b - self.inner(state, b, c)[:, None] * a
 
-    def _carry(
-        self, state: Ball, velocity: Array, vectors: Array
-    ) -> tuple[Ball, Array]:
+    def _carry(self, state: Ball, velocity: Array, vectors: Array) -> tuple[Ball, Array]:
         """Apply the Möbius translation, which turns vectors by two reflections."""
         direction, length = unit(self.whiten(state, velocity))
         half = 0.5 * length[:, None]
@@ -187,9 +183,7 @@ class Hyperboloid(Hyperbolic):
         return self._lift(state, self._stretch(state, coordinates))
 
     def flat(self, state: Ball, vectors: Array) -> Array:
-        return np.pad(
-            self._squeeze(state, self.whiten(state, vectors)), ((0, 0), (1, 0))
-        )
+        return np.pad(self._squeeze(state, self.whiten(state, vectors)), ((0, 0), (1, 0)))
 
     def sharp(self, state: Ball, covectors: Array) -> Array:
         klein = state.x * (2 / (2 - state.gap))
@@ -200,7 +194,5 @@ class Hyperboloid(Hyperbolic):
         # ⟨u, v⟩ = u·v − u₀v₀ on the spatial parts, where u₀ = y·u / t.
         point, u0, v0 = self._points(state), left[:, :1], right[:, :1]
         time = point[:, :1]
-        spatial = (
-            2 * u0 * v0 * point[:, 1:] / time - v0 * left[:, 1:] - u0 * right[:, 1:]
-        )
+        spatial = 2 * u0 * v0 * point[:, 1:] / time - v0 * left[:, 1:] - u0 * right[:, 1:]
         return np.pad(spatial / time, ((0, 0), (1, 0)))

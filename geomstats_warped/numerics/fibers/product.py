@@ -1,6 +1,6 @@
 """Products of geometries, and geometries whose factors are weighted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -8,7 +8,7 @@ import autograd.numpy as anp
 import numpy as np
 
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, n_rows
+from geomstats_warped.numerics.rows import Array
 
 
 def _slices(widths: Sequence[int]) -> list[slice]:
@@ -26,6 +26,7 @@ class Product(Geometry):
         self.size, self.dim = sum(f.size for f in factors), sum(f.dim for f in factors)
         self.n_parts = sum(f.n_parts for f in factors) if split else 1
         self.is_hadamard = all(f.is_hadamard for f in factors)
+        self.is_costly = any(f.is_costly for f in factors)
         self.is_open = all(f.is_open for f in factors)
         self._columns = _slices([f.size for f in factors])
 
@@ -35,11 +36,7 @@ class Product(Geometry):
         def share(argument: Any, index: int) -> Any:
             if isinstance(argument, tuple):
                 return argument[index]
-            return (
-                argument[:, self._columns[index]]
-                if np.ndim(argument) == 2
-                else argument
-            )
+            return argument[:, self._columns[index]] if np.ndim(argument) == 2 else argument
 
         return [
             getattr(factor, method)(*(share(argument, index) for argument in arguments))
@@ -71,9 +68,7 @@ class Product(Geometry):
         return np.hstack(self._each("whiten", state, vectors))
 
     def unwhiten(self, state: State, coordinates: Array) -> Array:
-        shares = zip(
-            self.factors, state, _slices([f.dim for f in self.factors]), strict=True
-        )
+        shares = zip(self.factors, state, _slices([f.dim for f in self.factors]), strict=True)
         return np.hstack([f.unwhiten(own, coordinates[:, at]) for f, own, at in shares])
 
     def flat(self, state: State, vectors: Array) -> Array:
@@ -119,10 +114,7 @@ class Product(Geometry):
         parts = _slices([f.n_parts for f in self.factors])
         shares = zip(self.factors, state, self._columns, parts, strict=True)
         return np.hstack(
-            [
-                f.scale_parts(own, vectors[:, at], weights[:, of])
-                for f, own, at, of in shares
-            ]
+            [f.scale_parts(own, vectors[:, at], weights[:, of]) for f, own, at, of in shares]
         )
 
     def centroid(self, points: Array, average: Any) -> Array:

@@ -46,7 +46,7 @@ def log_spectrum(
 class SPD(Geometry):
     """Flattened n × n matrices. With `split`, determinant and shape are two parts."""
 
-    is_hadamard = is_open = True
+    is_hadamard = is_open = is_costly = True
 
     def __init__(self, n: int, split: bool = False):
         self.n, self.size, self.dim = n, n * n, n * (n + 1) // 2
@@ -68,9 +68,7 @@ class SPD(Geometry):
         return covariance.is_covariance(self._matrices(points), tolerance)
 
     def project(self, points: Array) -> Array:
-        return covariance.nearest_covariance(self._matrices(points)).reshape(
-            points.shape
-        )
+        return covariance.nearest_covariance(self._matrices(points)).reshape(points.shape)
 
     def random(self, count: int, bound: float) -> Array:
         return covariance.random(count, self.n, bound).reshape(count, self.size)
@@ -79,9 +77,7 @@ class SPD(Geometry):
         return 0.5 * (vectors + vectors[:, linalg.transposition(self.n)])
 
     def is_tangent(self, vectors: Array, points: Array, tolerance: float) -> Array:
-        return covariance.is_symmetric(
-            *map(self._matrices, (vectors, points)), tolerance
-        )
+        return covariance.is_symmetric(self._matrices(vectors), self._matrices(points), tolerance)
 
     def tangent(self, state: Factored, vectors: Array) -> Array:
         clean = covariance.symmetrized(self._matrices(vectors), state.cov)
@@ -127,9 +123,7 @@ class SPD(Geometry):
         return self._moved(mul(frame, basis.mT), self._at_identity(state, vectors))
 
     def log(self, start: Factored, end: Factored, memory: Array | None = None) -> Array:
-        return sym(linalg.from_spectrum(*log_spectrum(start, end, "F"))).reshape(
-            -1, self.size
-        )
+        return sym(linalg.from_spectrum(*log_spectrum(start, end, "F"))).reshape(-1, self.size)
 
     def squared_dist(self, start: Factored, end: Factored) -> Array:
         logs = log_spectrum(start, end)[0]
@@ -149,18 +143,13 @@ class SPD(Geometry):
         A = self._at_identity(state, left)
         B = A if right is left else self._at_identity(state, right)
         a, b, identity = _trace(A) / self.n, _trace(B) / self.n, np.eye(self.n)
-        shape = frobenius(
-            A - a[:, None, None] * identity, B - b[:, None, None] * identity
-        )
+        shape = frobenius(A - a[:, None, None] * identity, B - b[:, None, None] * identity)
         return np.column_stack([self.n * a * b, shape])
 
     def scale_parts(self, state: Factored, vectors: Array, weights: Array) -> Array:
         if self.n_parts == 1:
             return vectors * weights
-        mean = (
-            frobenius(mul(state.inverse, self._matrices(vectors)), state.inverse)
-            / self.n
-        )
+        mean = frobenius(mul(state.inverse, self._matrices(vectors)), state.inverse) / self.n
         dilation = mean[:, None] * state.cov.reshape(-1, self.size)
         return weights[:, :1] * dilation + weights[:, 1:] * (vectors - dilation)
 
@@ -169,9 +158,7 @@ class SPD(Geometry):
         inverse = self.prepare(points).inverse
         precision = average @ mul(inverse.mT, inverse).reshape(points.shape)
         inverse = self.prepare(self.project(precision)).inverse
-        narrow = self.prepare(
-            self.project(mul(inverse.mT, inverse).reshape(-1, self.size))
-        )
+        narrow = self.prepare(self.project(mul(inverse.mT, inverse).reshape(-1, self.size)))
         return self.exp(
             narrow, 0.5 * self.log(narrow, self.prepare(self.project(average @ points)))
         )

@@ -72,10 +72,7 @@ class Sphere(Geometry):
 
     def prepare(self, points: Array) -> Array:
         length = norm(points)
-        require(
-            np.abs(length - 1) <= ROUNDING,
-            "is not a unit vector; divide it by its norm",
-        )
+        require(np.abs(length - 1) <= ROUNDING, "is not a unit vector; divide it by its norm")
         return points / length[:, None]
 
     def contains(self, points: Array, tolerance: float) -> Array:
@@ -94,7 +91,11 @@ class Sphere(Geometry):
     def tangent(self, state: Array, vectors: Array) -> Array:
         return reject(vectors, state)
 
-    flat = sharp = tangent
+    def flat(self, state: Array, vectors: Array) -> Array:
+        return reject(vectors, state)
+
+    def sharp(self, state: Array, covectors: Array) -> Array:
+        return reject(covectors, state)
 
     def whiten(self, state: Array, vectors: Array) -> Array:
         return _reflect(state, vectors)[:, 1:]

@@ -25,9 +25,7 @@ class Factor(ABC):
 def flat_cumulants(dim: int, sigma: Array) -> Array:
     """Return the cumulants of ℝ^dim, of shape (4, rows)."""
     ones = np.ones_like(sigma)
-    return dim * np.array(
-        [np.log(np.sqrt(2 * np.pi) * sigma), ones, 2 * ones, 8 * ones]
-    )
+    return dim * np.array([np.log(np.sqrt(2 * np.pi) * sigma), ones, 2 * ones, 8 * ones])
 
 
 class FlatFactor(Factor):

@@ -54,11 +54,7 @@ class HyperbolicFactor(Factor):
         mean = (weights * excess).sum(axis=0)
         excess -= mean
         at_mode = self._m * (mode + np.log(-np.expm1(-2 * mode) / 2)) - center**2 / 2
-        psi = (
-            log_sphere_area(*self.dims)
-            + at_mode
-            + np.log(total * sigma * (below + WIDTH))
-        )
+        psi = log_sphere_area(*self.dims) + at_mode + np.log(total * sigma * (below + WIDTH))
         weights *= excess * excess
         return np.array(
             [psi, center**2 + mean, weights.sum(axis=0), (weights * excess).sum(axis=0)]
@@ -70,9 +66,7 @@ class HyperbolicFactor(Factor):
 
         def propose(rows: Array) -> tuple[Array, Array]:
             offset = sigma[rows] * rng.standard_normal(len(rows))
-            return mode[rows] + offset, self._log_weight(
-                sigma[rows], mode[rows], offset
-            )
+            return mode[rows] + offset, self._log_weight(sigma[rows], mode[rows], offset)
 
         radius = rejection_sample(propose, len(sigma), rng)
         return radius[:, None] * unit(rng.standard_normal((len(sigma), *self.dims)))[0]

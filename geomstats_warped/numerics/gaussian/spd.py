@@ -13,6 +13,7 @@ import functools
 import numpy as np
 from scipy.special import multigammaln
 
+from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.gaussian import spd_sampling
 from geomstats_warped.numerics.gaussian.factor import Factor, flat_cumulants
@@ -56,12 +57,11 @@ def log_pfaffian(n: int, sigma: float) -> Array:
 @functools.lru_cache(maxsize=32)
 def _pfaffian_table(n: int) -> Table:
     def columns(logs: Array) -> Array:
-        return np.transpose(
-            [log_pfaffian(n, sigma) for sigma in np.exp(logs)]
-        ) / _scales(n)
+        return np.transpose([log_pfaffian(n, sigma) for sigma in np.exp(logs)]) / _scales(n)
 
     table = tabulate(columns, *LOG_RANGE, SPARSE)
-    assert table is not None and (table.low, table.high) == LOG_RANGE
+    if table is None or (table.low, table.high) != LOG_RANGE:
+        raise ConvergenceError(f"The normaliser on SPD({n}) could not be tabulated.")
     return table
 
 
@@ -84,11 +84,7 @@ class SPDFactor(Factor):
         n = self.n
         shape = flat_cumulants(n - 1, sigma) + self._pfaffian(sigma)
         shape += np.array([[1], [2], [8], [48]]) * (n * (n * n - 1) / 24 * sigma**2)
-        shape[0] += (
-            n * (n - 1) / 4 * np.log(2)
-            + n * n / 2 * np.log(np.pi)
-            - multigammaln(n / 2, n)
-        )
+        shape[0] += n * (n - 1) / 4 * np.log(2) + n * n / 2 * np.log(np.pi) - multigammaln(n / 2, n)
         return np.stack([flat_cumulants(1, sigma), shape], axis=1)
 
     def draw(self, sigma: Array, rng: np.random.Generator) -> Array:
@@ -96,9 +92,7 @@ class SPDFactor(Factor):
         narrow_rate = self.cumulants(sigma)[0, 1] + self.dims[1] / 2 * np.log(
             np.maximum(slack, 0) / (2 * np.pi)
         )
-        logs = spd_sampling.log_eigenvalues(
-            n, sigma, narrow_rate, self._pfaffian(sigma)[0], rng
-        )
+        logs = spd_sampling.log_eigenvalues(n, sigma, narrow_rate, self._pfaffian(sigma)[0], rng)
         # The signs that QR leaves on the columns do not matter here.
         rotations = np.linalg.qr(rng.standard_normal((len(sigma), n, n)))[0]
         return linalg.to_coordinates(linalg.from_spectrum(logs, rotations))

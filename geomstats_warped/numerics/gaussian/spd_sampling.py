@@ -46,9 +46,7 @@ def _wide(n: int, sigma: Array, rng: np.random.Generator) -> Array:
 
     def propose(rows: Array) -> tuple[Array, Array]:
         own = sigma[rows, None]
-        r = own * (
-            own * (np.arange(n) - (n - 1) / 2) + rng.standard_normal((len(rows), n))
-        )
+        r = own * (own * (np.arange(n) - (n - 1) / 2) + rng.standard_normal((len(rows), n)))
         return r, np.log(-np.expm1(-np.maximum(_differences(r), 0))).sum(axis=1)
 
     return rejection_sample(propose, len(sigma), rng)
@@ -86,9 +84,7 @@ class _Gaps:
         u = np.full((1, n - 1), np.log(self._sigma**2 + 2 * self._sigma / np.sqrt(n)))
         for _ in range(MODE_STEPS):
             gaps = np.exp(u[0])
-            stiffness = (
-                self._pairs.T / (2 * np.sinh(self._pairs @ gaps / 2)) ** 2
-            ) @ self._pairs
+            stiffness = (self._pairs.T / (2 * np.sinh(self._pairs @ gaps / 2)) ** 2) @ self._pairs
             stiffness += self.positions.T @ self.positions / self._sigma**2
             hessian = stiffness * np.outer(gaps, gaps) + np.eye(n - 1)
             step = np.linalg.solve(hessian, self.gradient(u)[0])
@@ -127,9 +123,7 @@ def log_eigenvalues(
     n: int, sigma: Array, narrow_rate: Array, wide_rate: Array, rng: np.random.Generator
 ) -> Array:
     """Draw r for each σ, given the log acceptance rates of the exact methods."""
-    best = np.argmax(
-        [narrow_rate, wide_rate, np.full(len(sigma), np.log(MIN_RATE))], axis=0
-    )
+    best = np.argmax([narrow_rate, wide_rate, np.full(len(sigma), np.log(MIN_RATE))], axis=0)
     r = np.empty((len(sigma), n))
     for index, method in enumerate((_narrow, _wide, _chains)):
         rows = np.flatnonzero(best == index)

@@ -65,9 +65,7 @@ def match_moments(mixture: Components, labels: Array) -> Components:
     centers = np.zeros((len(totals), means.shape[1]))
     np.add.at(centers, labels, shares[:, None] * means)
     merged = np.zeros((len(totals), *covs.shape[1:]))
-    np.add.at(
-        merged, labels, scaled(covs + spread(means - centers[labels], covs), shares)
-    )
+    np.add.at(merged, labels, scaled(covs + spread(means - centers[labels], covs), shares))
     return Components(totals, centers, merged)
 
 
@@ -109,9 +107,6 @@ def best_matches(mixture: Components, simple: Components) -> Array:
     """Return for each component the one of `simple` with the most expected log(w p)."""
     inverse = roots(simple.covs)[1]
     precisions = inverse**2 if inverse.ndim == 2 else inverse.mT @ inverse
-    traces = (
-        precisions.reshape(len(inverse), -1)
-        @ mixture.covs.reshape(len(mixture.covs), -1).T
-    )
+    traces = precisions.reshape(len(inverse), -1) @ mixture.covs.reshape(len(mixture.covs), -1).T
     at_means = joint_log_densities(simple, mixture.means.T - simple.means[:, :, None])
     return (at_means - traces / 2).argmax(axis=0)

@@ -8,11 +8,7 @@ from scipy.stats import qmc
 
 from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.mixture import components, runnalls
-from geomstats_warped.numerics.mixture.components import (
-    Components,
-    constrain,
-    match_moments,
-)
+from geomstats_warped.numerics.mixture.components import Components, constrain, match_moments
 from geomstats_warped.numerics.rows import TINY, Array, take
 
 #: Samples for the search, and for the last fit and for judging.
@@ -58,29 +54,19 @@ def draw(mixture: Components, count: int, rng: np.random.Generator) -> Sample:
         mixture.means, components.roots(mixture.covs)[0], noise, strict=False
     ):
         if half.shape[1] >= 4 * size:
-            half = np.linalg.solve(
-                np.linalg.cholesky(half @ half.T / half.shape[1]), half
-            )
+            half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
         offsets = components.transform(root[None], half[None])[0]
         blocks += [mean[:, None] + offsets, mean[:, None] - offsets]
-    columns, weights = (
-        np.hstack(blocks),
-        (mixture.weights / (2 * halves)).repeat(2 * halves),
-    )
+    columns, weights = (np.hstack(blocks), (mixture.weights / (2 * halves)).repeat(2 * halves))
     return Sample(
-        columns,
-        weights,
-        components.log_density(mixture, columns),
-        2 * (halves.cumsum() - halves),
+        columns, weights, components.log_density(mixture, columns), 2 * (halves.cumsum() - halves)
     )
 
 
 class _Fitter:
     """EM on one sample of f."""
 
-    def __init__(
-        self, mixture: Components, kind: str, count: int, rng: np.random.Generator
-    ):
+    def __init__(self, mixture: Components, kind: str, count: int, rng: np.random.Generator):
         self.mixture, self.kind = mixture, kind
         self.sample = draw(mixture, count, rng)
 
@@ -99,12 +85,8 @@ class _Fitter:
             covs = ((offsets * offsets) @ masses[:, :, None])[:, :, 0]
         else:
             covs = linalg.sym((offsets * masses[:, None]) @ offsets.mT)
-        covs += KERNEL * np.tensordot(
-            np.add.reduceat(masses, starts, axis=1), self.mixture.covs, 1
-        )
-        return constrain(
-            Components(totals, simple.means + shift, covs), self.kind
-        ), gaps
+        covs += KERNEL * np.tensordot(np.add.reduceat(masses, starts, axis=1), self.mixture.covs, 1)
+        return constrain(Components(totals, simple.means + shift, covs), self.kind), gaps
 
     def fit(self, simple: Components, steps: int) -> tuple[Components, float, Array]:
         """Return an improved mixture, a bound on its divergence, and its gaps."""
@@ -117,36 +99,26 @@ class _Fitter:
             previous = value
         return simple, value, gaps
 
-    def move(
-        self, simple: Components, gaps: Array, rng: np.random.Generator
-    ) -> Components:
+    def move(self, simple: Components, gaps: Array, rng: np.random.Generator) -> Components:
         """Add a component where f is served badly, and merge two others."""
         if rng.random() < 0.5:
             grown = self._split(
                 simple,
-                rng.choice(
-                    len(simple.weights), p=simple.weights / simple.weights.sum()
-                ),
+                rng.choice(len(simple.weights), p=simple.weights / simple.weights.sum()),
                 rng,
             )
         else:
             deficit = (
-                np.maximum(
-                    np.add.reduceat(gaps * self.sample.weights, self.sample.starts), 0
-                )
+                np.maximum(np.add.reduceat(gaps * self.sample.weights, self.sample.starts), 0)
                 + TINY
             )
-            source = take(
-                self.mixture, rng.choice(len(deficit), 1, p=deficit / deficit.sum())
-            )
+            source = take(self.mixture, rng.choice(len(deficit), 1, p=deficit / deficit.sum()))
             source = source._replace(covs=source.covs * rng.choice([1, 2]))
             grown = Components(*map(np.concatenate, zip(simple, source, strict=True)))
         grown = self.fit(constrain(grown, self.kind), 2)[0]
 
         count = len(grown.weights)
-        one = int(
-            rng.choice(count, p=(odds := self._dispensability(grown)) / odds.sum())
-        )
+        one = int(rng.choice(count, p=(odds := self._dispensability(grown)) / odds.sum()))
         others = np.delete(np.arange(count), one)
         labels = np.arange(count) - (np.arange(count) > one)
         labels[one] = labels[
@@ -182,19 +154,12 @@ class _Fitter:
 
 
 def refine(
-    mixture: Components,
-    start: Components,
-    kind: str,
-    judge: Sample,
-    rng: np.random.Generator,
+    mixture: Components, start: Components, kind: str, judge: Sample, rng: np.random.Generator
 ) -> Components:
     """Return a mixture of the size of `start` that is closer to f, or else `start`."""
     size = len(start.weights)
     fitter = _Fitter(
-        mixture,
-        kind,
-        min(max(FEW_SAMPLES, SAMPLES_PER_COMPONENT * size), MANY_SAMPLES),
-        rng,
+        mixture, kind, min(max(FEW_SAMPLES, SAMPLES_PER_COMPONENT * size), MANY_SAMPLES), rng
     )
     settled, value, gaps = fitter.fit(start, SETTLE_STEPS)
     best = settled
@@ -211,8 +176,4 @@ def refine(
 
     gains = judge.gaps(start) - judge.gaps(best)
     gain = gains @ judge.weights
-    return (
-        best
-        if gain > SIGNIFICANCE * np.linalg.norm((gains - gain) * judge.weights)
-        else start
-    )
+    return best if gain > SIGNIFICANCE * np.linalg.norm((gains - gain) * judge.weights) else start

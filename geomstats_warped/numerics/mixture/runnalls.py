@@ -20,11 +20,7 @@ def merged_with(
     weights, means, covs = take(mixture, others)
     totals, offsets = weight + weights, means - mean
     share, rest = weights / totals, weight / totals
-    blend = (
-        scaled(covs, share)
-        + scaled(cov, rest)
-        + scaled(spread(offsets, covs), share * rest)
-    )
+    blend = scaled(covs, share) + scaled(cov, rest) + scaled(spread(offsets, covs), share * rest)
     merged = Components(totals, mean + share[:, None] * offsets, blend)
     # A tied covariance belongs to the whole mixture, so merges are left free.
     merged = constrain(merged, "full" if kind == "tied" else kind)
@@ -34,16 +30,11 @@ def merged_with(
 
 def linkage(mixture: Components, kind: str) -> Array:
     """Return all merges as a SciPy linkage matrix, whose heights are summed costs."""
-    mixture, count = (
-        Components(*(field.copy() for field in mixture)),
-        len(mixture.weights),
-    )
+    mixture, count = (Components(*(field.copy() for field in mixture)), len(mixture.weights))
     costs = np.full((count, count), np.inf)
     for one in range(count - 1):
         others = np.arange(one + 1, count)
-        costs[one, others] = costs[others, one] = merged_with(
-            mixture, one, others, kind
-        )[1]
+        costs[one, others] = costs[others, one] = merged_with(mixture, one, others, kind)[1]
     partner, names, sizes = costs.argmin(axis=1), np.arange(count), np.ones(count)
     alive, merges, height = np.arange(count), np.empty((count - 1, 4)), 0.0
     for step in range(count - 1):
@@ -55,17 +46,11 @@ def linkage(mixture: Components, kind: str) -> Array:
             (*sorted(names[[one, other]]), height, sizes[one]),
             count + step,
         )
-        put(
-            mixture,
-            np.array([one]),
-            merged_with(mixture, one, np.array([other]), kind)[0],
-        )
+        put(mixture, np.array([one]), merged_with(mixture, one, np.array([other]), kind)[0])
 
         alive, costs[:, other] = alive[alive != other], np.inf
         others = alive[alive != one]
-        costs[one, others] = costs[others, one] = merged_with(
-            mixture, one, others, kind
-        )[1]
+        costs[one, others] = costs[others, one] = merged_with(mixture, one, others, kind)[1]
         stale = alive[(partner[alive] == one) | (partner[alive] == other)]
         partner[others[costs[others, one] < costs[others, partner[others]]]] = one
         partner[stale] = costs[stale].argmin(axis=1)

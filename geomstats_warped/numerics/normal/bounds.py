@@ -20,12 +20,10 @@ UB2_TOLERANCE, UB2_ITERATIONS = 1e-6, 60
 SERIES_BELOW = 1e-3
 
 
-def embedded(
-    block: Array, column: Array, row: Array | float = 0.0, corner: float = 1.0
-) -> Array:
+def embedded(block: Array, column: Array, row: Array | float = 0.0, corner: float = 1.0) -> Array:
     """Return the matrices [[block, column], [row, corner]]."""
     count, size = column.shape
-    whole = linalg.arrange(np.empty((count, size + 1, size + 1)), size + 1)
+    whole = linalg.empty((count, size + 1, size + 1), size + 1)
     whole[:, :-1, :-1], whole[:, :-1, -1], whole[:, -1, :-1], whole[:, -1, -1] = (
         block,
         column,
@@ -49,12 +47,8 @@ def calvo_oller(start: Normals, end: Normals) -> Array:
     is_near = linalg.frobenius(half_gap, half_gap) < MAX_NEAR_SIZE
     squares = _angle_sum(linalg.mul(half_gap, half_gap.mT), is_near)
     if not is_near.all():
-        mean, std, _ = reduction.principal(
-            *take((start, end), np.flatnonzero(~is_near))
-        )
-        logs = np.log(
-            linalg.graded_svd(embedded(std[:, None] * np.eye(std.shape[1]), mean))[1]
-        )
+        mean, std, _ = reduction.principal(*take((start, end), np.flatnonzero(~is_near)))
+        logs = np.log(linalg.graded_svd(embedded(std[:, None] * np.eye(std.shape[1]), mean))[1])
         squares[~is_near] = 2 * dot(logs, logs)
     return np.sqrt(squares)
 
@@ -66,9 +60,7 @@ def fiber(start: Normals, end: Normals) -> Array:
     gram = linalg.mul(block, block.mT) + linalg.outer(0.5 * pair.mean, pair.mean)
     squares = _angle_sum(gram, is_near)
     if not is_near.all():
-        mean, std, _ = reduction.principal(
-            *take((start, end), np.flatnonzero(~is_near))
-        )
+        mean, std, _ = reduction.principal(*take((start, end), np.flatnonzero(~is_near)))
         problem = reduction.reduce_far(mean, std)[0].problem()
         squares[~is_near] = Singular.spectrum(problem, 0 * problem.dual).objective()
     return np.sqrt(squares)
@@ -82,9 +74,7 @@ def diagonal_form(start: Normals, end: Normals) -> tuple[Array, Array]:
 
 def univariate(mean: Array, log_variance: Array) -> Array:
     """Return the distances from N(0, 1) to univariate normals."""
-    return half_plane.length(
-        ROOT_2, np.exp(log_variance / 4), np.expm1(log_variance / 2), mean
-    )
+    return half_plane.length(ROOT_2, np.exp(log_variance / 4), np.expm1(log_variance / 2), mean)
 
 
 def upper_1(mean: Array, logs: Array) -> Array:
@@ -106,9 +96,7 @@ class Detour:
         if size > 2:
             # The rest of the basis is free; eigenvectors make the bound invariant.
             rest = basis[:, 1:]
-            basis[:, 1:] = (
-                np.linalg.eigh(linalg.from_spectrum(np.expm1(logs), rest))[1].mT @ rest
-            )
+            basis[:, 1:] = np.linalg.eigh(linalg.from_spectrum(np.expm1(logs), rest))[1].mT @ rest
         self._factor = basis * np.exp(logs / 2)[:, None]
         self._change = linalg.from_spectrum(np.expm1(logs), basis)
 
@@ -118,13 +106,9 @@ class Detour:
         change = self._change[rows] - np.expm1(logs)[:, None] * np.eye(logs.shape[1])
         values, basis = linalg.eigh(change * linalg.outer(shrink, shrink))
         spread = np.log1p(values)
-        wide = ~(
-            np.maximum(1 + values.max(axis=1), 1) < MAX_RANGE * (1 + values.min(axis=1))
-        )
+        wide = ~(np.maximum(1 + values.max(axis=1), 1) < MAX_RANGE * (1 + values.min(axis=1)))
         if wide.any():
-            basis[wide], std, _ = linalg.graded_svd(
-                (shrink[:, :, None] * self._factor[rows])[wide]
-            )
+            basis[wide], std, _ = linalg.graded_svd((shrink[:, :, None] * self._factor[rows])[wide])
             spread[wide] = 2 * np.log(std)
 
         legs = np.column_stack([univariate(shift, logs[:, 0]), logs[:, 1:] / ROOT_2])
@@ -134,9 +118,7 @@ class Detour:
             ROOT_2, 1 / shrink[:, 0], -np.expm1(logs[:, 0] / 2), shift
         )[0]
         back = linalg.matvec(basis * basis, spread) / 2
-        return first + second, ratio(gradient, first[:, None]) - ratio(
-            back, second[:, None]
-        )
+        return first + second, ratio(gradient, first[:, None]) - ratio(back, second[:, None])
 
     def _shortest_first_leg(self) -> Array:
         logs = np.zeros(self._factor.shape[:2])
@@ -161,9 +143,7 @@ class Detour:
         # If the end is diagonal too, the minimum is a kink there.
         change = linalg.diagonal(self._change)
         at_end = np.where(
-            np.abs(change) < 0.5,
-            np.log1p(change),
-            np.log(dot(self._factor, self._factor)),
+            np.abs(change) < 0.5, np.log1p(change), np.log(dot(self._factor, self._factor))
         )
         return np.minimum(found.value, self.lengths(at_end, everyone)[0])
 
@@ -176,14 +156,11 @@ def kl_divergence(start: Normals, end: Normals) -> Array:
     )
     series = x * x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5)))
     return 0.5 * (
-        np.where(np.abs(x) < SERIES_BELOW, series, np.expm1(x) - x).sum(axis=1)
-        + dot(shift, shift)
+        np.where(np.abs(x) < SERIES_BELOW, series, np.expm1(x) - x).sum(axis=1) + dot(shift, shift)
     )
 
 
 def jeffreys_divergence(start: Normals, end: Normals) -> Array:
     """Return KL(start ‖ end) + KL(end ‖ start)."""
     mean, dual_mean, _, _, gap = reduction.whiten(start, end)
-    return 0.5 * (
-        linalg.frobenius(gap, gap) + dot(mean, mean) + dot(dual_mean, dual_mean)
-    )
+    return 0.5 * (linalg.frobenius(gap, gap) + dot(mean, mean) + dot(dual_mean, dual_mean))

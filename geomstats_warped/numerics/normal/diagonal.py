@@ -54,7 +54,7 @@ class DiagonalGeometry(Geometry):
         return Diagonal(mean, variance, np.sqrt(variance))
 
     def contains(self, points: Array, tolerance: float) -> Array:
-        return (self.split(points)[1] > 0).all(axis=1)
+        return self.split(points)[1].min(axis=1) > 0
 
     def project(self, points: Array) -> Array:
         mean, variance = self.split(points)
@@ -114,11 +114,7 @@ class DiagonalGeometry(Geometry):
             (end.variance - start.variance) / (end.std + start.std),
             end.mean - start.mean,
         )
-        return (
-            half_plane.length(ROOT_2, np.sqrt(start.std * end.std), climb, shift),
-            climb,
-            shift,
-        )
+        return (half_plane.length(ROOT_2, np.sqrt(start.std * end.std), climb, shift), climb, shift)
 
     def log(self, start: Diagonal, end: Diagonal, memory: Array | None = None) -> Array:
         length, climb, shift = self._offsets(start, end)
@@ -135,6 +131,4 @@ class DiagonalGeometry(Geometry):
         precision = average @ (1 / std)
         center = average @ (mean / std) / precision
         offset = mean - (average.T != 0) @ center
-        return self.join(
-            center, average @ ((variance + offset**2 / 2) / std) / precision
-        )
+        return self.join(center, average @ ((variance + offset**2 / 2) / std) / precision)

@@ -17,15 +17,7 @@ from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.normal.lift import Gram, Problem, Singular
 from geomstats_warped.numerics.normal.newton import Tolerance, minimize
 from geomstats_warped.numerics.normal.reduction import Pair, Principal, reduce_far
-from geomstats_warped.numerics.rows import (
-    Array,
-    dot,
-    least_per_group,
-    norm,
-    put,
-    require,
-    take,
-)
+from geomstats_warped.numerics.rows import Array, dot, least_per_group, norm, put, require, take
 
 #: Rivals were seen only when the squared Mahalanobis length of μ under I + TTᵀ
 #: passed 130 in all and 18 on each side of the cut, and the standard deviations
@@ -91,9 +83,7 @@ def _start(principal: Principal, cuts: Array) -> Candidate:
 def _descend(start: Candidate, iterations: int) -> Candidate:
     """Find the nearest minimum, going most of the way by the cheaper method."""
     problem, skew = start.problem, start.skew.copy()
-    size = linalg.frobenius(problem.origin, problem.origin) + dot(
-        problem.mean, problem.mean
-    )
+    size = linalg.frobenius(problem.origin, problem.origin) + dot(problem.mean, problem.mean)
     rough = np.flatnonzero(size < MAX_ROUGH_SIZE)
     if rough.size:
         skew[rough] = minimize(take(problem, rough), skew[rough], Gram, ROUGHLY).skew
@@ -134,9 +124,7 @@ def shortest(principal: Principal) -> Candidate:
         table = np.full(allowed.shape, np.inf)
         table[rows, position] = promise
         rank = table.argsort(axis=1).argsort(axis=1)[rows, position]
-        hopeful = np.flatnonzero(
-            (promise < HOPELESS * best.value[rows]) & (rank < MAX_RIVALS)
-        )
+        hopeful = np.flatnonzero((promise < HOPELESS * best.value[rows]) & (rank < MAX_RIVALS))
         if hopeful.size:
             owners = rows[hopeful]
             found = _descend(take(rivals, hopeful), RIVAL_ITERATIONS)

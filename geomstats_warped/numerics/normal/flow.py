@@ -7,14 +7,15 @@ import numpy as np
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.linalg import matvec, mul, outer
-from geomstats_warped.numerics.rows import TINY, Array, put, require, take
+from geomstats_warped.numerics.rows import EPS, TINY, Array, put, require, take
 
 #: Variances change by up to e^θ, so past this θ float64 holds no result.
 MAX_ANGLE = 1400.0
 #: The closed form loses a factor e^θ to cancellation; longer geodesics are cut.
 FLOW_ANGLE = 3.0
-#: The solution has poles at θt = ±iπ, so a step leaves (0.7/π)²⁴, a rounding.
-TAYLOR_ANGLE, TAYLOR_ORDER = 0.7, 24
+#: The order of a Taylor series, and the range of its steps as θt. Poles lie at
+#: least π from the real axis, so the shortest step leaves (0.7/π)²⁴, a rounding.
+TAYLOR_ORDER, TAYLOR_STEPS = 24, (0.7, 3.0)
 
 
 class Motion(NamedTuple):
@@ -66,38 +67,53 @@ def flow(x: Array, B: Array) -> Motion:
     return motion._replace(x=motion.x * column, B=motion.B * column[:, None])
 
 
-def _taylor_step(state: tuple[Array, ...]) -> tuple[Array, ...]:
-    """Advance the transport equations by a unit of time.
+def _taylor_step(state: tuple[Array, ...], time: Array) -> tuple[tuple[Array, ...], Array]:
+    """Advance the transport equations by at most `time`; return what is left of it.
 
     In the frame with Ṫ = ½TB they are ẋ = ½Bx and Ḃ = −xxᵀ for the velocity,
     and u̇ = ½Vx and V̇ = −sym(xuᵀ) for the vector (u, V) that is carried.
     """
-    count, size = state[0].shape
-    x, B, u, V, T = series = [
-        np.empty((count, TAYLOR_ORDER + 1, *term.shape[1:])) for term in state
-    ]
-    for terms, first in zip(series, state, strict=True):
-        terms[:, 0] = first
-    for k in range(1, TAYLOR_ORDER + 1):
-        # Each coefficient is a convolution, written as one matrix product.
-        reverse = x[:, k - 1 :: -1] / k
-        row = 0.5 * reverse.reshape(count, 1, -1)
-        rates = B[:, :k].reshape(count, -1, size)
-        x[:, k] = (row @ rates)[:, 0]
-        u[:, k] = (row @ V[:, :k].reshape(count, -1, size))[:, 0]
-        B[:, k] = -reverse.mT @ x[:, :k]
-        V[:, k] = linalg.sym(-reverse.mT @ u[:, :k])
-        T[:, k] = (0.5 / k) * (rates.mT @ T[:, k - 1 :: -1].reshape(count, -1, size))
-    return tuple(terms.sum(axis=1) for terms in series)
+    (count, size), terms = state[0].shape, TAYLOR_ORDER + 1
+
+    def series(*shape: int) -> Array:
+        return linalg.empty((count, *shape), size)
+
+    # A coefficient is a convolution. It is one matrix product, because the terms
+    # of x and u are rows, and those of B and V are stacked blocks, while x and T
+    # are also kept in falling order.
+    x, u, falling_x = series(terms, size), series(terms, size), series(1, terms * size)
+    B, V, falling_T = (series(terms * size, size) for _ in range(3))
+    x[:, 0], B[:, :size], u[:, 0], V[:, :size], falling_T[:, -size:] = state
+    falling_x[:, 0, -size:] = state[0]
+    for k in range(1, terms):
+        known, new = slice(k * size), slice(k * size, (k + 1) * size)
+        last, next_ = slice(-k * size, None), slice(-(k + 1) * size, -k * size)
+        row, columns = (falling_x[:, :, last] * (0.5 / k), x[:, k - 1 :: -1].mT * (-1 / k))
+        x[:, k] = falling_x[:, 0, next_] = mul(row, B[:, known])[:, 0]
+        u[:, k] = mul(row, V[:, known])[:, 0]
+        B[:, new], V[:, new] = (mul(columns, x[:, :k]), linalg.sym(mul(columns, u[:, :k])))
+        falling_T[:, next_] = mul(B[:, known].mT, falling_T[:, last]) * (0.5 / k)
+    B, V, T = (blocks.reshape(count, terms, size, size) for blocks in (B, V, falling_T))
+    expansions = x, B, u, V, T[:, ::-1]
+
+    # Stop where the last terms fall to a rounding of the first.
+    carried = np.abs(u[:, 0]).max(axis=1) + np.abs(V[:, 0]).max(axis=(1, 2)) + TINY
+    sizes = 1.0, carried, np.abs(T[:, -1]).max(axis=(1, 2))
+    lasts = (np.abs(each).max(axis=(1, 2, 3)) for each in (B[:, -2:], V[:, -2:], T[:, :2]))
+    last_terms = np.max([last / own for last, own in zip(lasts, sizes, strict=True)], axis=0)
+    step = np.minimum(time, np.clip((EPS / last_terms) ** (1 / TAYLOR_ORDER), *TAYLOR_STEPS))
+    powers = linalg.arrange(step[:, None] ** np.arange(terms), size)
+    return tuple(np.einsum("rk...,rk->r...", each, powers) for each in expansions), time - step
 
 
 def transport(x: Array, B: Array, u: Array, V: Array) -> tuple[Array, Array, Array]:
     """Carry (u, V) to time 1; return it whitened by a factor T of the end, and T."""
-    steps = np.ceil(_angles(x, B)[0].max(axis=1) / TAYLOR_ANGLE)
+    # Time is counted in units of 1/θ.
+    time = _angles(x, B)[0].max(axis=1)
     identity = np.broadcast_to(np.eye(x.shape[1]), B.shape)
-    start = x / steps[:, None], B / steps[:, None, None], u, V, identity
-    state = tuple(np.array(term, order="C") for term in start)
-    for done in range(int(steps.max())):
-        rows = np.flatnonzero(steps > done)
-        put(state, rows, _taylor_step(take(state, rows)))
+    start = x / time[:, None], B / time[:, None, None], u, V, identity
+    state = tuple(linalg.arrange(term.copy("K"), x.shape[1]) for term in start)
+    while (rows := np.flatnonzero(time > 0)).size:
+        advanced, time[rows] = _taylor_step(take(state, rows), time[rows])
+        put(state, rows, advanced)
     return state[2], state[3], state[4].mT

@@ -18,7 +18,7 @@ Tangent = tuple[Array, Array]
 class NormalGeometry(Geometry):
     """Normals in n variables, with |(u, V)|² = uᵀΣ⁻¹u + ½ tr (Σ⁻¹V)²."""
 
-    is_open = True
+    is_open = is_costly = True
 
     def __init__(self, n: int):
         self.n, self.size, self.dim = n, n + n * n, n + n * (n + 1) // 2
@@ -133,9 +133,7 @@ class NormalGeometry(Geometry):
         """Return the geodesic midpoints of the two Kullback–Leibler centroids."""
         mean, cov = self.prepare(points)
         precision = mul(cov.inverse.mT, cov.inverse)
-        pull, weight = self.split(
-            average @ self.join(matvec(precision, mean), precision)
-        )
+        pull, weight = self.split(average @ self.join(matvec(precision, mean), precision))
         narrow = covariance.factor(covariance.nearest_covariance(weight)).inverse
         narrow = sym(mul(narrow.mT, narrow))
         center = average @ mean
@@ -152,9 +150,7 @@ class NormalGeometry(Geometry):
         """
         pair = reduction.whiten(center, state)
         basis, values, _ = linalg.graded_svd(bounds.embedded(pair.factor, pair.mean))
-        return linalg.to_coordinates(
-            linalg.from_spectrum(np.sqrt(2) * np.log(values), basis)
-        )
+        return linalg.to_coordinates(linalg.from_spectrum(np.sqrt(2) * np.log(values), basis))
 
 
 def _christoffel(a: Tangent, b: Tangent) -> Tangent:

@@ -126,9 +126,7 @@ class Gram:
         w = slope(values)
         p = _spread(w, slope(nudged)) / -_spread(values, nudged)
         G, N = mul(block, problem.dual.mT), mul(problem.dual, problem.dual.mT)
-        model = Quadratic(
-            _gradient(basis, w, G), problem.compliance, basis, w[:, :, None], N, G, p
-        )
+        model = Quadratic(_gradient(basis, w, G), problem.compliance, basis, w[:, :, None], N, G, p)
         return spectrum.objective(), model
 
 
@@ -164,9 +162,7 @@ class Singular:
         half = mul(mul(squares, p), G * G)
         half += linalg.outer(linalg.matvec(squares, w), linalg.diagonal(N))
         gradient, compliance = _gradient(basis, w * root, G), 4 / (half + half.mT)
-        half = mul(p, mul(G, basis) ** 2) + linalg.outer(
-            w, linalg.matvec(basis.mT, null) ** 2
-        )
+        half = mul(p, mul(G, basis) ** 2) + linalg.outer(w, linalg.matvec(basis.mT, null) ** 2)
         model = Quadratic(
             gradient, compliance, basis, w[:, :, None], N, G, p, q, 4 / (half + half.mT)
         )

@@ -76,10 +76,7 @@ def _newton_step(model: Quadratic, enough: Array) -> tuple[Array, Array]:
 
 
 def minimize(
-    problem: Problem,
-    skew: Array,
-    method: type[Gram] | type[Singular],
-    tolerance: Tolerance,
+    problem: Problem, skew: Array, method: type[Gram] | type[Singular], tolerance: Tolerance
 ) -> Minimum:
     """Descend from `skew` to a local minimum of f."""
     count = len(skew)

@@ -42,9 +42,7 @@ class Pair(NamedTuple):
 
     def size(self) -> Array:
         """Return about ‖Y‖² at K = 0, but without any cancellation between its terms."""
-        shift = dot(self.mean, self.mean) * (
-            dot(self.dual_mean, self.dual_mean) / 16 + 0.5
-        )
+        shift = dot(self.mean, self.mean) * (dot(self.dual_mean, self.dual_mean) / 16 + 0.5)
         return shift + 0.25 * linalg.frobenius(self.gap, self.gap)
 
     def midway(self) -> tuple[Array, Array]:
@@ -125,6 +123,6 @@ def reduce_far(mean: Array, std: Array) -> tuple[Pair, Array]:
     whole = np.dstack([std * np.eye(std.shape[1]), mean / np.sqrt(2)])
     basis = linalg.graded_svd(whole)[0]
     mean = matvec(basis.mT, mean)
-    dual = np.linalg.qr((basis / std)[:, ::-1], mode="r").mT
+    dual = np.linalg.qr((basis / std)[:, ::-1]).R.mT
     factor = linalg.invert_lower(dual).mT
     return Pair(mean, matvec(dual.mT, mean), factor, dual, dual - factor), basis

@@ -62,16 +62,12 @@ def mirrored(start: Normals, end: Normals) -> Array:
         pull = p * np.sqrt(1 + sinh_b**2)
         sinh_gamma = np.sqrt(pull**2 + stretch)
         b, gamma = 2 * np.arcsinh(sinh_b), 2 * np.arcsinh(sinh_gamma)
-        return np.sqrt(2 * (b * b + gamma * gamma)), b * ratio(
-            sinh_gamma, gamma, 0.5
-        ) > pull
+        return np.sqrt(2 * (b * b + gamma * gamma)), b * ratio(sinh_gamma, gamma, 0.5) > pull
 
     # Far pairs have three roots, of which the first or the last is the shortest.
     grow = solve(LOGITS[:, None])[1]
     grow[0], grow[-1] = True, False
-    brackets = np.array(
-        [grow.argmin(axis=0) - 1, len(LOGITS) - 1 - grow[::-1].argmax(axis=0)]
-    )
+    brackets = np.array([grow.argmin(axis=0) - 1, len(LOGITS) - 1 - grow[::-1].argmax(axis=0)])
     low, high = LOGITS[brackets], LOGITS[brackets + 1]
     for _ in range(BISECTIONS):
         middle = (low + high) / 2

@@ -96,9 +96,7 @@ def panels(
     return exponent, w
 
 
-def integrate(
-    exponent: Array, steps: Array, shares: Array, excess: Any, turns: Array
-) -> Integrals:
+def integrate(exponent: Array, steps: Array, shares: Array, excess: Any, turns: Array) -> Integrals:
     """Integrate over sampled panels: the first counts twice, or not at all."""
     rule = gauss.rule(steps.shape[1])
     radial = np.sqrt(excess - np.einsum("q...r,qr->...r", np.expm1(exponent), shares))
@@ -112,9 +110,7 @@ def integrate(
     return Integrals(sums[0, 0], sums[1:, 0], radial[:, -1], decay[:, :, -1], tail)
 
 
-def by_node_count(
-    evaluate: Callable[[Array | slice, int], Array], wanted: Array
-) -> Array:
+def by_node_count(evaluate: Callable[[Array | slice, int], Array], wanted: Array) -> Array:
     """Evaluate groups of rows, each with at least the number of nodes it wants."""
     groups = NODE_COUNTS[:-1].searchsorted(wanted)
     most = NODE_COUNTS[groups.max()]
@@ -131,9 +127,7 @@ def by_node_count(
     return result
 
 
-def sweep(
-    rates: Table, sign: int, problem: Problem, unknown: Array, count: int
-) -> Array:
+def sweep(rates: Table, sign: int, problem: Problem, unknown: Array, count: int) -> Array:
     """Evaluate the geodesics that the unknowns stand for.
 
     For r fibres the result stacks: log(θ/d), in r rows; each fibre's share of the
@@ -160,6 +154,4 @@ def sweep(
     length = speed * time + (parts * (1 - reached)).sum(axis=0)
     runs = runs[:, None] * np.sqrt(decay)
     at_a, at_b = [np.copysign(rises[:1], x), runs[:, 0]], [rises[1:], runs[:, 1]]
-    return np.concatenate(
-        [np.log(reached), parts, *at_a, *at_b, length[None], tail[None]]
-    )
+    return np.concatenate([np.log(reached), parts, *at_a, *at_b, length[None], tail[None]])

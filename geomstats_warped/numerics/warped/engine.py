@@ -9,14 +9,7 @@ from geomstats_warped.errors import ConvergenceError, OutOfRangeError
 from geomstats_warped.numerics.rows import Array, put, require, rows_of, take
 from geomstats_warped.numerics.warped import search, stepping, timing, turning
 from geomstats_warped.numerics.warped.profile import Link, Profile, Shot, rotate
-from geomstats_warped.numerics.warped.tables import (
-    APEX,
-    FAILED,
-    OUTSIDE,
-    Ends,
-    Paths,
-    Tables,
-)
+from geomstats_warped.numerics.warped.tables import APEX, FAILED, OUTSIDE, Ends, Paths, Tables
 from geomstats_warped.numerics.warped.warping import Warping
 
 #: Supported scales stop this far inside the table, to leave the solvers room.
@@ -53,9 +46,7 @@ class Engine(Profile):
 
     def scales(self, sigma: Array) -> tuple[Array, Array]:
         chart = self.warping.chart
-        log_a, _, log_betas = self.tables.split(
-            self.tables.whole(chart.coordinate(sigma))
-        )
+        log_a, _, log_betas = self.tables.split(self.tables.whole(chart.coordinate(sigma)))
         return np.exp(log_a) / chart.stretch(sigma), np.exp(log_betas.T)
 
     def jets(self, sigma: Array) -> tuple[Array, Array, Array]:
@@ -63,31 +54,18 @@ class Engine(Profile):
         return slope, self.warping.logs(sigma)[2].T, curvatures.T
 
     def _solve(
-        self,
-        sigma_a: Array,
-        sigma_b: Array,
-        dists: Array,
-        residual: float,
-        memory: Array | None,
+        self, sigma_a: Array, sigma_b: Array, dists: Array, residual: float, memory: Array | None
     ) -> Paths:
         chart = self.warping.chart
-        ends = Ends(
-            chart.coordinate(sigma_a), chart.difference(sigma_a, sigma_b), dists
-        )
+        ends = Ends(chart.coordinate(sigma_a), chart.difference(sigma_a, sigma_b), dists)
         moving = (ends.change != 0) | dists.any(axis=1)
         if moving.all():
             paths = search.shortest(self.tables, ends, residual, memory)
         else:
-            paths = Paths(
-                0 * sigma_a, 0 * sigma_a, 0 * dists, np.zeros(len(dists), int)
-            )
+            paths = Paths(0 * sigma_a, 0 * sigma_a, 0 * dists, np.zeros(len(dists), int))
             if moving.any():
                 rows = np.flatnonzero(moving)
-                put(
-                    paths,
-                    rows,
-                    search.shortest(self.tables, take(ends, rows), residual, None),
-                )
+                put(paths, rows, search.shortest(self.tables, take(ends, rows), residual, None))
         if paths.status.any():
             require(
                 paths.status != OUTSIDE,
@@ -96,18 +74,14 @@ class Engine(Profile):
                 OutOfRangeError,
             )
             require(
-                paths.status != FAILED,
-                "the geodesic solver did not converge",
-                ConvergenceError,
+                paths.status != FAILED, "the geodesic solver did not converge", ConvergenceError
             )
         return paths
 
     def length(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Array:
         return self._solve(sigma_a, sigma_b, dists, turning.FOR_LENGTH, None).length
 
-    def connect(
-        self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None
-    ) -> Link:
+    def connect(self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None) -> Link:
         paths = self._solve(sigma_a, sigma_b, dists, turning.FOR_VELOCITY, memory)
         require(
             paths.status != APEX,
@@ -117,28 +91,19 @@ class Engine(Profile):
         )
         return Link(*paths[:3])
 
-    def shoot(
-        self, sigma: Array, link: Link, carry: tuple[Array, Array] | None
-    ) -> Shot:
+    def shoot(self, sigma: Array, link: Link, carry: tuple[Array, Array] | None) -> Shot:
         chart, tables = self.warping.chart, self.tables
         s, must_step = chart.coordinate(sigma), carry is not None and self.n_parts > 1
         if tables.trend and not must_step:
             shot, timed = timing.shoot(tables, s, link)
         else:
-            shot, timed = (
-                Shot(0 * s, 0 * link.run, 0 * s, 0 * link.run),
-                np.zeros(len(s), bool),
-            )
+            shot, timed = (Shot(0 * s, 0 * link.run, 0 * s, 0 * link.run), np.zeros(len(s), bool))
         if not timed.all():
             rows = np.flatnonzero(~timed)
             with rows_of(rows):
                 own = take(carry, rows) if must_step else None
                 put(shot, rows, stepping.shoot(tables, s[rows], take(link, rows), own))
         end = chart.shifted(sigma, shot.sigma)
-        require(
-            (end >= self.bounds[0]) & (end <= self.bounds[1]),
-            stepping.LEAVES,
-            OutOfRangeError,
-        )
+        require((end >= self.bounds[0]) & (end <= self.bounds[1]), stepping.LEAVES, OutOfRangeError)
         shot = shot._replace(sigma=end)
         return shot if carry is None or must_step else rotate(link, shot, carry)

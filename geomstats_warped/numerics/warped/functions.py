@@ -37,9 +37,7 @@ class FunctionWarping(Warping):
         self._functions, self.n_parts = (alpha, *betas), len(betas)
         chart = chart or find_chart(self._is_valid, self._is_edge, SCAN)
         if chart is None:
-            raise ValueError(
-                "alpha, betas: there is no σ at which all are finite and positive."
-            )
+            raise ValueError("alpha, betas: there is no σ at which all are finite and positive.")
         self.chart = chart
 
     def _values(self, sigma: Array, order: int = 0) -> Array:
@@ -59,18 +57,14 @@ class FunctionWarping(Warping):
 
     def _is_valid(self, sigma: Array) -> Array:
         values = self._values(sigma)
-        return ((values > 0) & (values < np.inf)).all(axis=0)
+        return (values.min(axis=0) > 0) & (values.max(axis=0) < np.inf)
 
     def _is_edge(self, sigma: Array) -> Array:
-        return ~(self._values(sigma) >= 0).all(axis=0)
+        return ~(self._values(sigma).min(axis=0) >= 0)
 
     def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
         values = self._values(sigma)
-        return (
-            np.log(values[0]),
-            np.log(values[1:]),
-            self._values(sigma, 1)[1:] / values[1:],
-        )
+        return (np.log(values[0]), np.log(values[1:]), self._values(sigma, 1)[1:] / values[1:])
 
     def bends(self, sigma: Array) -> tuple[Array, Array]:
         values, first, second = (self._values(sigma, order) for order in range(3))

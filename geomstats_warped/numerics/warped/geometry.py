@@ -6,6 +6,7 @@ import autograd.numpy as anp
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.fibers.weighted import weighted_metric_gradient
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, dot, ratio, require
@@ -30,6 +31,7 @@ class WarpedGeometry(Geometry):
         self.fiber, self.profile = fiber, profile
         self.size, self.dim = fiber.size + 1, fiber.dim + 1
         self.is_hadamard = fiber.is_hadamard and profile.is_hadamard
+        self.is_costly = fiber.is_costly or profile.footprint > 1
         self.is_open, self.memory_size = fiber.is_open, fiber.n_parts
 
     @property
@@ -54,17 +56,13 @@ class WarpedGeometry(Geometry):
 
     def contains(self, points: Array, tolerance: float) -> Array:
         (least, most), sigma = self.profile.bounds, points[:, -1]
-        return (
-            self.fiber.contains(points[:, :-1], tolerance)
-            & (sigma >= least)
-            & (sigma <= most)
-        )
+        return self.fiber.contains(points[:, :-1], tolerance) & (sigma >= least) & (sigma <= most)
 
     def project(self, points: Array) -> Array:
-        return _join(
-            self.fiber.project(points[:, :-1]),
-            np.clip(points[:, -1], *self.profile.bounds),
-        )
+        # A scale that is not positive has no nearest one; a small one stays usable.
+        sigma = points[:, -1]
+        sigma = np.where(sigma > 0, sigma, ROUNDING * np.where(sigma < 0, -sigma, 1.0))
+        return _join(self.fiber.project(points[:, :-1]), np.clip(sigma, *self.profile.bounds))
 
     def random(self, count: int, bound: float) -> Array:
         return _join(self.fiber.random(count, bound), self.profile.random(count, bound))
@@ -77,17 +75,11 @@ class WarpedGeometry(Geometry):
         return self.fiber.is_tangent(vectors[:, :-1], points[:, :-1], tolerance)
 
     def tangent(self, state: Scaled, vectors: Array) -> Array:
-        return _join(
-            self.fiber.tangent(state.location, vectors[:, :-1]), vectors[:, -1]
-        )
+        return _join(self.fiber.tangent(state.location, vectors[:, :-1]), vectors[:, -1])
 
-    def _scaled(
-        self, state: Scaled, u: Array, u_sigma: Array, power: int
-    ) -> tuple[Array, Array]:
+    def _scaled(self, state: Scaled, u: Array, u_sigma: Array, power: int) -> tuple[Array, Array]:
         alpha, betas = self.profile.scales(state.sigma)
-        return self.fiber.scale_parts(
-            state.location, u, betas**power
-        ), u_sigma * alpha**power
+        return self.fiber.scale_parts(state.location, u, betas**power), u_sigma * alpha**power
 
     def whiten(self, state: Scaled, vectors: Array) -> Array:
         u, rise = self._scaled(state, vectors[:, :-1], vectors[:, -1], 1)
@@ -108,9 +100,7 @@ class WarpedGeometry(Geometry):
     def inner(self, state: Scaled, left: Array, right: Array) -> Array:
         alpha, betas = self.profile.scales(state.sigma)
         u = left[:, :-1]
-        parts = self.fiber.part_inner(
-            state.location, u, u if right is left else right[:, :-1]
-        )
+        parts = self.fiber.part_inner(state.location, u, u if right is left else right[:, :-1])
         return dot(betas**2, parts) + (alpha * left[:, -1]) * (alpha * right[:, -1])
 
     def step_scale(self, state: Scaled) -> Array:
@@ -122,9 +112,7 @@ class WarpedGeometry(Geometry):
         alpha_slope, beta_slopes, _ = self.profile.jets(sigma)
         by_sigma = dot(beta_slopes * betas**2, self.fiber.part_inner(location, u, v))
         by_sigma += alpha_slope * alpha**2 * left[:, -1] * right[:, -1]
-        return _join(
-            weighted_metric_gradient(self.fiber, location, u, v, betas**2), 2 * by_sigma
-        )
+        return _join(weighted_metric_gradient(self.fiber, location, u, v, betas**2), 2 * by_sigma)
 
     def curvature(self, state: Scaled, a: Array, b: Array, c: Array) -> Array:
         """Apply Gauss's equation along the fibres, and the radial curvature across."""
@@ -136,9 +124,7 @@ class WarpedGeometry(Geometry):
         uw, vw = (betas**2 * fiber.part_inner(location, t, w) for t in (u, v))
         on_u = (z * y)[:, None] * radial - dot(slopes, vw)[:, None] * slopes
         on_v = (z * x)[:, None] * radial - dot(slopes, uw)[:, None] * slopes
-        horizontal = fiber.scale_parts(location, u, on_u) - fiber.scale_parts(
-            location, v, on_v
-        )
+        horizontal = fiber.scale_parts(location, u, on_u) - fiber.scale_parts(location, v, on_v)
         vertical = x * dot(radial, vw) - y * dot(radial, uw)
         return _join(horizontal + fiber.curvature(location, u, v, w), vertical / alpha)
 
@@ -152,24 +138,16 @@ class WarpedGeometry(Geometry):
         length, rise, run = self.profile.connect(start.sigma, end.sigma, dists, memory)
         alpha, betas = self.profile.scales(start.sigma)
         weights = ratio(length[:, None] * run, betas * dists)
-        return _join(
-            self.fiber.scale_parts(start.location, u, weights), length * rise / alpha
-        )
+        return _join(self.fiber.scale_parts(start.location, u, weights), length * rise / alpha)
 
-    def _launch(
-        self, state: Scaled, velocity: Array
-    ) -> tuple[Link, Array, Array, Array]:
+    def _launch(self, state: Scaled, velocity: Array) -> tuple[Link, Array, Array, Array]:
         """Return reduced velocities, with the speeds in the fibres, α and β."""
         alpha, betas = self.profile.scales(state.sigma)
         u = velocity[:, :-1]
         speeds = np.sqrt(self.fiber.part_inner(state.location, u, u))
         rise, run = alpha * velocity[:, -1], betas * speeds
         length = np.sqrt(rise**2 + dot(run, run))
-        require(
-            length < np.inf,
-            "the tangent vector is too long for float64",
-            OutOfRangeError,
-        )
+        require(length < np.inf, "the tangent vector is too long for float64", OutOfRangeError)
         return (
             Link(length, ratio(rise, length), ratio(run, length[:, None])),
             speeds,
@@ -180,27 +158,18 @@ class WarpedGeometry(Geometry):
     def exp(self, state: Scaled, velocity: Array) -> Array:
         link, speeds, _, _ = self._launch(state, velocity)
         shot = self.profile.shoot(state.sigma, link, None)
-        shift = self.fiber.scale_parts(
-            state.location, velocity[:, :-1], ratio(shot.travel, speeds)
-        )
+        shift = self.fiber.scale_parts(state.location, velocity[:, :-1], ratio(shot.travel, speeds))
         return _join(self.fiber.exp(state.location, shift), shot.sigma)
 
     def transport(self, state: Scaled, velocity: Array, vectors: Array) -> Array:
         """Turn the components along the geodesic, and rescale those across it."""
-        fiber, location, u, w = (
-            self.fiber,
-            state.location,
-            velocity[:, :-1],
-            vectors[:, :-1],
-        )
+        fiber, location, u, w = (self.fiber, state.location, velocity[:, :-1], vectors[:, :-1])
         link, speeds, alpha, betas = self._launch(state, velocity)
         along = betas * ratio(fiber.part_inner(location, w, u), speeds)
         shot = self.profile.shoot(state.sigma, link, (alpha * vectors[:, -1], along))
         end_alpha, end_betas = self.profile.scales(shot.sigma)
         turned = fiber.scale_parts(location, w, betas / end_betas)
-        turned += fiber.scale_parts(
-            location, u, ratio(shot.run - along, speeds * end_betas)
-        )
+        turned += fiber.scale_parts(location, u, ratio(shot.run - along, speeds * end_betas))
         shift = fiber.scale_parts(location, u, ratio(shot.travel, speeds))
         return _join(fiber.transport(location, shift, turned), shot.rise / end_alpha)
 

@@ -13,9 +13,7 @@ from geomstats_warped.numerics.warped.profile import Link, Profile, Shot, rotate
 
 def length(c: float, root_product: Array, climb: Array, shift: Array) -> Array:
     """Return distances, given √(σₐσ_b), σ_b − σₐ and the shift in x."""
-    half_sinh = (
-        np.sqrt((climb / root_product) ** 2 + (shift / (c * root_product)) ** 2) / 2
-    )
+    half_sinh = np.sqrt((climb / root_product) ** 2 + (shift / (c * root_product)) ** 2) / 2
     return 2 * c * np.arcsinh(half_sinh)
 
 
@@ -43,9 +41,7 @@ def shoot(c: float, sigma: Array, link: Link) -> Shot:
         "the geodesic leaves the range of float64; shorten the tangent vector",
         OutOfRangeError,
     )
-    return Shot(
-        end, c * end * run * np.sinh(time), (fading - growing) / shrink, run / shrink
-    )
+    return Shot(end, c * end * run * np.sinh(time), (fading - growing) / shrink, run / shrink)
 
 
 class HalfSpace(Profile):
@@ -64,19 +60,13 @@ class HalfSpace(Profile):
         return -1 / sigma, -1 / sigma[:, None], np.full((len(sigma), 1), -(self.c**-2))
 
     def length(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Array:
-        return length(
-            self.c, np.sqrt(sigma_a * sigma_b), sigma_b - sigma_a, dists[:, 0]
-        )
+        return length(self.c, np.sqrt(sigma_a * sigma_b), sigma_b - sigma_a, dists[:, 0])
 
-    def connect(
-        self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None
-    ) -> Link:
+    def connect(self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None) -> Link:
         rise, run = heading(self.c, sigma_a, sigma_b - sigma_a, dists[:, 0])
         return Link(self.length(sigma_a, sigma_b, dists), rise, run[:, None])
 
-    def shoot(
-        self, sigma: Array, link: Link, carry: tuple[Array, Array] | None
-    ) -> Shot:
+    def shoot(self, sigma: Array, link: Link, carry: tuple[Array, Array] | None) -> Shot:
         shot = shoot(self.c, sigma, link._replace(run=link.run[:, 0]))
         shot = shot._replace(travel=shot.travel[:, None], run=shot.run[:, None])
         return shot if carry is None else rotate(link, shot, carry)

@@ -55,7 +55,8 @@ def _off_origin(radius: Array, reach: Array) -> Array:
 class PolarGeometry(Geometry):
     """Points σ·x of ℝⁿ with x a unit vector, under α(σ)²dσ² + β(σ)²|dx|²."""
 
-    is_open, memory_size = True, 1
+    is_open = is_costly = True
+    memory_size = 1
 
     def __init__(self, size: int, profile: Engine, warping: PolarWarping):
         self.size = self.dim = size
@@ -120,16 +121,9 @@ class PolarGeometry(Geometry):
     def metric_gradient(self, state: Polar, left: Array, right: Array) -> Array:
         x = state.direction
         radial, across, mixed = self.warping.gradient_terms(state.radius)
-        a, b, u, v = (
-            dot(left, x),
-            dot(right, x),
-            sphere.reject(left, x),
-            sphere.reject(right, x),
-        )
+        a, b, u, v = (dot(left, x), dot(right, x), sphere.reject(left, x), sphere.reject(right, x))
         outward = radial * a * b + across * dot(u, v)
-        return (
-            outward[:, None] * x + (mixed * b)[:, None] * u + (mixed * a)[:, None] * v
-        )
+        return outward[:, None] * x + (mixed * b)[:, None] * u + (mixed * a)[:, None] * v
 
     def curvature(self, state: Polar, a: Array, b: Array, c: Array) -> Array:
         x = state.direction
@@ -138,19 +132,17 @@ class PolarGeometry(Geometry):
         level = [sphere.reject(vectors, x) for vectors in whole]
         on_level = self.fiber.curvature(x, *level)
         return self.unwhiten(
-            state,
-            radial * (self.fiber.curvature(x, *whole) - on_level)
-            + tangential * on_level,
+            state, radial * (self.fiber.curvature(x, *whole) - on_level) + tangential * on_level
         )
 
     def _reduced(self, start: Polar, end: Polar) -> tuple[Array, Array, Array, Array]:
         """Return both radii and the angle, magnified, and the magnification."""
         reach = np.maximum(start.radius, end.radius)
         zoom = _magnification(reach)
-        radii = (_off_origin(zoom * state.radius, reach) for state in (start, end))
+        radius, other = (_off_origin(zoom * state.radius, reach) for state in (start, end))
         angle = sphere.angle(start.direction, end.direction)
         angle[np.minimum(start.radius, end.radius) == 0] = 0
-        return *radii, angle[:, None], zoom
+        return radius, other, angle[:, None], zoom
 
     def squared_dist(self, start: Polar, end: Polar) -> Array:
         *problem, zoom = self._reduced(start, end)
@@ -167,16 +159,10 @@ class PolarGeometry(Geometry):
         velocity *= (length * run[:, 0] * (angle[:, 0] > 0) / across)[:, None]
         return velocity + (length * rise / radial)[:, None] * x
 
-    def _launch(
-        self, state: Polar, velocity: Array
-    ) -> tuple[Polar, Array, Link, Array]:
+    def _launch(self, state: Polar, velocity: Array) -> tuple[Polar, Array, Link, Array]:
         """Return magnified starts, unit vectors across, reduced velocities and zooms."""
         direction, speed = sphere.unit(velocity)
-        require(
-            speed < np.inf,
-            "the tangent vector is too long for float64",
-            OutOfRangeError,
-        )
+        require(speed < np.inf, "the tangent vector is too long for float64", OutOfRangeError)
         reach = np.maximum(state.radius, speed)
         zoom = _magnification(reach)
         x, radius = state.direction, _off_origin(zoom * state.radius, reach)
@@ -194,9 +180,7 @@ class PolarGeometry(Geometry):
             zoom,
         )
 
-    def _land(
-        self, x: Array, side: Array, shot: Shot, rise: Array, run: Array
-    ) -> Array:
+    def _land(self, x: Array, side: Array, shot: Shot, rise: Array, run: Array) -> Array:
         """Return vectors with these components along and across the final radius."""
         require(
             shot.sigma <= self.warping.most,
@@ -218,20 +202,14 @@ class PolarGeometry(Geometry):
         (x, radius), side, link, _ = self._launch(state, velocity)
         radial, across = self._stretches(radius)
         rise, run = dot(vectors, x), dot(vectors, side)
-        shot = self.profile.shoot(
-            radius, link, (radial * rise, (across * run)[:, None])
-        )
+        shot = self.profile.shoot(radius, link, (radial * rise, (across * run)[:, None]))
         end_radial, end_across = self._stretches(shot.sigma)
         rest = vectors - rise[:, None] * x - run[:, None] * side
-        turned = self._land(
-            x, side, shot, shot.rise / end_radial, shot.run[:, 0] / end_across
-        )
+        turned = self._land(x, side, shot, shot.rise / end_radial, shot.run[:, 0] / end_across)
         return turned + (across / end_across)[:, None] * rest
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Average in the normal coordinates of a flat model with the same β."""
         state = self.prepare(points)
         across = self._stretches(state.radius)[1]
-        return (average @ (points * across[:, None] ** 2)) / (average @ across**2)[
-            :, None
-        ]
+        return (average @ (points * across[:, None] ** 2)) / (average @ across**2)[:, None]

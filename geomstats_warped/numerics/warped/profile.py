@@ -33,19 +33,9 @@ class Shot(NamedTuple):
 
 def rotate(link: Link, shot: Shot, carry: tuple[Array, Array]) -> Shot:
     """Turn a vector as the velocity turned, which with one fibre is parallel transport."""
-    rise, end_rise = (
-        link.rise.reshape(link.run.shape),
-        shot.rise.reshape(link.run.shape),
-    )
-    cosine, sine = (
-        rise * end_rise + link.run * shot.run,
-        rise * shot.run - link.run * end_rise,
-    )
-    y, z, still = (
-        carry[0].reshape(rise.shape),
-        carry[1],
-        link.length.reshape(rise.shape) == 0,
-    )
+    rise, end_rise = (link.rise.reshape(link.run.shape), shot.rise.reshape(link.run.shape))
+    cosine, sine = (rise * end_rise + link.run * shot.run, rise * shot.run - link.run * end_rise)
+    y, z, still = (carry[0].reshape(rise.shape), carry[1], link.length.reshape(rise.shape) == 0)
     cosine, sine = np.where(still, 1.0, cosine), np.where(still, 0.0, sine)
     return shot._replace(
         rise=(cosine * y - sine * z).reshape(link.rise.shape), run=sine * y + cosine * z
@@ -83,13 +73,9 @@ class Profile(ABC):
         """Return the distances between points this far apart in each fibre."""
 
     @abstractmethod
-    def connect(
-        self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None
-    ) -> Link:
+    def connect(self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None) -> Link:
         """Return the shortest geodesics. `memory` is as in `Geometry.log`."""
 
     @abstractmethod
-    def shoot(
-        self, sigma: Array, link: Link, carry: tuple[Array, Array] | None
-    ) -> Shot:
+    def shoot(self, sigma: Array, link: Link, carry: tuple[Array, Array] | None) -> Shot:
         """Follow geodesics, carrying the vector (rise, run): by default the velocity."""

@@ -14,16 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from geomstats_warped.numerics import gauss, linalg
+from geomstats_warped.numerics import chunks, gauss, linalg
 from geomstats_warped.numerics.rows import EPS, Array, dot, least_per_group, put, take
-from geomstats_warped.numerics.warped.tables import (
-    FAILED,
-    OUTSIDE,
-    SOLVED,
-    Ends,
-    Paths,
-    Tables,
-)
+from geomstats_warped.numerics.warped.tables import FAILED, OUTSIDE, SOLVED, Ends, Paths, Tables
 
 #: Degrees tried in turn, until two agree on the unit velocity to this much.
 DEGREES, AGREEMENT = (12, 24, 48, 96, 192, 384), 1e-9
@@ -91,16 +84,10 @@ def _energy(tables: Tables, ends: Ends, shape: Array) -> _Energy:
     rate, bend = g - 2 * k, dg + g * g
     by_s = a * g * speed**2 - (pull * rate).sum(axis=0)
     dJ, dQ = (a * g) @ phi, by_s @ phi + (2 * a * speed) @ dphi
-    local = a * bend * (speed**2 + (Q / J)[:, None]) - (
-        pull * (rate**2 + dg - 2 * dk)
-    ).sum(axis=0)
-    half = phi.T @ (
-        0.5 * local[:, :, None] * phi + (2 * a * g * speed)[:, :, None] * dphi
-    )
+    local = a * bend * (speed**2 + (Q / J)[:, None]) - (pull * (rate**2 + dg - 2 * dk)).sum(axis=0)
+    half = phi.T @ (0.5 * local[:, :, None] * phi + (2 * a * g * speed)[:, :, None] * dphi)
     half += dphi.T @ (a[:, :, None] * dphi) + linalg.outer(dJ / J[:, None], dQ)
-    for cost, change in zip(
-        costs, (inverse * rate / integrals[:, :, None]) @ phi, strict=True
-    ):
+    for cost, change in zip(costs, (inverse * rate / integrals[:, :, None]) @ phi, strict=True):
         half += linalg.outer(cost[:, None] * change, change)
 
     # The momentum at the start is the derivative of F by it, which converges
@@ -121,9 +108,7 @@ def _energy(tables: Tables, ends: Ends, shape: Array) -> _Energy:
 def _descent(energy: _Energy) -> Array:
     """Return Newton steps, with the sign of any negative curvature reversed."""
     scale = 1 / np.sqrt(np.abs(linalg.diagonal(energy.hessian)))
-    scaled = np.nan_to_num(
-        energy.hessian * linalg.outer(scale, scale), posinf=0, neginf=0
-    )
+    scaled = np.nan_to_num(energy.hessian * linalg.outer(scale, scale), posinf=0, neginf=0)
     target = -scale * energy.gradient
     convex = np.isfinite(linalg.cholesky(scaled)).all(axis=(1, 2))
     step = np.empty_like(target)
@@ -134,16 +119,10 @@ def _descent(energy: _Energy) -> Array:
     return scale * step
 
 
-def _minimize(
-    tables: Tables, ends: Ends, shape: Array, iterations: int
-) -> tuple[Array, ...]:
+def _minimize(tables: Tables, ends: Ends, shape: Array, iterations: int) -> tuple[Array, ...]:
     """Return the shapes, F, velocities and least a at local minima, and success."""
     count, phi = len(shape), _basis(shape.shape[1])[2]
-    best = (
-        np.full(count, np.inf),
-        np.zeros((count, 1 + ends.dists.shape[1])),
-        np.ones(count),
-    )
+    best = (np.full(count, np.inf), np.zeros((count, 1 + ends.dists.shape[1])), np.ones(count))
     shape, step, rows = shape.copy(), np.zeros_like(shape), np.arange(count)
     converged, last = np.zeros(count, bool), np.zeros(count, bool)
     for _ in range(iterations):
@@ -167,13 +146,15 @@ def _minimize(
     return shape, *best, converged
 
 
+@chunks.serial_blas()
 def relax(
-    tables: Tables, ends: Ends, shape: Array, owners: Array, record: Array
+    tables: Tables, ends: Ends, shape: Array, owners: Array, record: Array, residual: float
 ) -> Paths:
     """Relax starting paths into geodesics, dropping those that cannot win.
 
     Paths with the same owner compete, with each other and with the length
-    ``record[owner]``. One that is dropped has an infinite length.
+    ``record[owner]``. One that is dropped has an infinite length. Once a length has
+    settled, its velocity need only agree to `residual`.
     """
     count, record = len(shape), record.copy()
     length, status = np.full(count, np.inf), np.full(count, FAILED)
@@ -182,19 +163,15 @@ def relax(
         shape = np.pad(shape, ((0, 0), (0, degree - shape.shape[1])))
         iterations = FIRST_ITERATIONS if degree == DEGREES[0] else LATER_ITERATIONS
         batches = np.array_split(
-            np.arange(len(rows)),
-            min(len(rows), 1 + len(rows) * degree**2 // MAX_NUMBERS),
+            np.arange(len(rows)), min(len(rows), 1 + len(rows) * degree**2 // MAX_NUMBERS)
         )
-        results = [
-            _minimize(tables, take(ends, rows[at]), shape[at], iterations)
-            for at in batches
-        ]
-        shape, value, found, least_a, converged = map(
-            np.concatenate, zip(*results, strict=True)
-        )
+        results = [_minimize(tables, take(ends, rows[at]), shape[at], iterations) for at in batches]
+        shape, value, found, least_a, converged = map(np.concatenate, zip(*results, strict=True))
 
         found_length, own = np.sqrt(value), owners[rows]
-        solved = converged & (np.abs(found - velocity[rows]).max(axis=1) < AGREEMENT)
+        agreement = np.abs(found - velocity[rows]).max(axis=1)
+        steady = np.abs(length[rows] - found_length) < AGREEMENT**1.5 * found_length
+        solved = converged & ((agreement < AGREEMENT) | (steady & (agreement < residual)))
         # What a higher degree may yet gain is taken to be thrice what this one did.
         hope = found_length - 3 * np.abs(length[rows] - found_length)
         hope[~converged] -= ESCAPING * found_length[~converged]
@@ -210,17 +187,11 @@ def relax(
             lead[own] != np.arange(len(rows))
         )
         # A dive that has not beaten the record is the geodesic that set it.
-        diving = (
-            ~solved
-            & (least_a < DIVING)
-            & (found_length > record[own] * (1 - AGREEMENT))
-        )
+        diving = ~solved & (least_a < DIVING) & (found_length > record[own] * (1 - AGREEMENT))
         alive &= ~twin & ~(diving & (degree >= DEGREES[2]))
 
         length[rows], velocity[rows] = np.where(alive, found_length, np.inf), found
-        status[rows] = np.where(
-            solved, SOLVED, np.where(least_a < ESCAPING, OUTSIDE, FAILED)
-        )
+        status[rows] = np.where(solved, SOLVED, np.where(least_a < ESCAPING, OUTSIDE, FAILED))
         rows, shape = rows[alive & ~solved], shape[alive & ~solved]
         if not rows.size:
             break

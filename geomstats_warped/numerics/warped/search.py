@@ -4,7 +4,7 @@ import numpy as np
 
 from geomstats_warped.numerics.rows import Array, least_per_group, put, take
 from geomstats_warped.numerics.warped import relaxation, turning
-from geomstats_warped.numerics.warped.tables import FAILED, Ends, Paths, Tables
+from geomstats_warped.numerics.warped.tables import FAILED, SOLVED, Ends, Paths, Tables
 
 #: Levels of s at which a detour is priced.
 N_LEVELS = 129
@@ -14,6 +14,8 @@ N_DETOURS, SHARES = 3, np.array([0.35, 0.65, 0.9])
 #: Conjugate points need curvature times length squared of π². This bounds the
 #: change of the slope of log β times the length, which stands in for it.
 STRAIGHT = 0.5
+#: How far beyond the ends, in s, a start towards a pole goes.
+DIVE = 4.0
 #: A solved geodesic is preferred to anything unsolved that is not shorter by this.
 TIE = 1e-11
 
@@ -36,15 +38,9 @@ class _Window:
         both = np.column_stack([ends.start, ends.start + ends.change])
         heights = np.interp(both, tables.grid, tables.heights)
         log_betas = tables.split(tables.whole(both))[2]
-        across = np.sqrt(
-            ((np.exp(log_betas) * ends.dists.T[:, :, None]) ** 2).sum(axis=0)
-        )
+        across = np.sqrt(((np.exp(log_betas) * ends.dists.T[:, :, None]) ** 2).sum(axis=0))
         climb = np.abs(heights[:, 1] - heights[:, 0])
-        self._tables, self._lower, self._upper = (
-            tables,
-            heights.min(axis=1),
-            heights.max(axis=1),
-        )
+        self._tables, self._lower, self._upper = (tables, heights.min(axis=1), heights.max(axis=1))
         self._reach = across.min(axis=1) / 2
 
         # A first look bounds the length, which narrows the second.
@@ -66,7 +62,7 @@ class _Window:
         if len(k) > 1:
             bending += np.abs(slopes).max(axis=(0, 2))
         #: Where a geodesic may have a shorter rival.
-        self.is_bent = ~(bending * price.min(axis=1) < STRAIGHT)
+        self.is_bent = ~((bending * price.min(axis=1) < STRAIGHT) | tables.is_unique)
 
     def level(self, shares: Array) -> Array:
         """Return s at shares of the reach: below the ends if negative, else above."""
@@ -88,18 +84,16 @@ def _starting_shapes(ends: Ends, window: _Window) -> tuple[Array, Array]:
     # A path sent straight at a pole stalls there; the fast path covers those.
     limits = window.level(np.array([-1.0, 1.0]))
     middle = ends.start + ends.change / 2
-    depth = np.abs(ends.change) / 2 + 4
+    depth = np.abs(ends.change) / 2 + DIVE
     levels = np.clip(levels, (middle - depth)[:, None], (middle + depth)[:, None])
-    bulges = [
-        np.zeros_like(chord),
-        (levels[:, :, None] - chord) * (1 - (2 * u - 1) ** 4),
-    ]
+    bulges = [np.zeros_like(chord), (levels[:, :, None] - chord) * (1 - (2 * u - 1) ** 4)]
     if ends.dists.shape[1] > 1:
         # Each fibre may be cheapest on its own side.
-        wave = np.minimum(np.diff(limits) / 4, 2)[:, :, None] * np.sin(2 * np.pi * u)
+        wave = np.minimum(np.diff(limits) / 4, DIVE / 2)[:, :, None] * np.sin(2 * np.pi * u)
         bulges += [wave, -wave]
     bulge = np.hstack(bulges)
-    bulge[~window.is_bent, 1:] = np.nan
+    # Without rivals, the chord and the best detour are only two ways to one geodesic.
+    bulge[~window.is_bent, 2:] = np.nan
     owners, which = np.nonzero(np.isfinite(bulge[:, :, 0]))
     return owners, relaxation.coefficients(bulge[owners, which])
 
@@ -111,48 +105,50 @@ def _deep_starts(
     nearer = sign * ends.start + np.minimum(sign * ends.change, 0.0)
     rows, which = np.nonzero(sign * levels < nearer[:, None])
     if rows.size:
-        rivals = turning.solve(
-            tables, sign, take(ends, rows), residual, level=levels[rows, which]
-        )
+        rivals = turning.solve(tables, sign, take(ends, rows), residual, level=levels[rows, which])
         _merge(best, rows, rivals)
 
 
-def shortest(
-    tables: Tables, ends: Ends, residual: float, memory: Array | None
-) -> Paths:
-    """Return the shortest geodesics, or the reason why there is none."""
-    count, trend = len(ends.start), tables.trend
-    if trend:
-        best = turning.solve(tables, trend, ends, residual, memory)
-    else:
-        best = Paths(
-            np.full(count, np.inf),
-            np.zeros(count),
-            0 * ends.dists,
-            np.full(count, FAILED),
-        )
-    unsolved = best.status == FAILED
-    if trend and not tables.is_unique:
-        window = _Window(tables, ends)
-        levels = np.hstack([window.detours, window.level(-trend * SHARES)])
-        levels[~window.is_bent] = np.nan
-        _deep_starts(tables, ends, trend, levels, residual, best)
-    if not unsolved.any():
-        return best
-
-    rows = np.flatnonzero(unsolved)
-    ends, found = take(ends, rows), take(best, rows)
-    window = _Window(tables, ends)
+def _general(tables: Tables, ends: Ends, residual: float) -> Paths:
+    """Try the fast path wherever it may apply; relax what that does not settle."""
+    count, window = len(ends.start), _Window(tables, ends)
+    best = Paths(np.full(count, np.inf), np.zeros(count), 0 * ends.dists, np.full(count, FAILED))
+    slopes = tables.split(tables.whole(np.array([ends.start, ends.start + ends.change])))[1]
     for sign in (1, -1):
+        rows = np.flatnonzero((sign * slopes > 0).all(axis=(0, 1)))
+        if rows.size and not tables.trend:
+            _merge(best, rows, turning.solve(tables, sign, take(ends, rows), residual))
+        levels = np.full((count, 2), np.nan)
+        retry = rows[best.status[rows] == FAILED]
+        levels[retry, 0] = window.detours[retry, 0]
         if tables.collapses(sign):
-            nearer = sign * ends.start + np.minimum(sign * ends.change, 0.0)
-            levels = np.where(window.touches(sign), sign * (nearer - 4), np.nan)
-            _deep_starts(tables, ends, sign, levels[:, None], residual, found)
+            further = ends.start + np.where(sign * ends.change < 0, ends.change, 0.0) - sign * DIVE
+            levels[:, 1] = np.where(window.touches(sign), further, np.nan)
+        _deep_starts(tables, ends, sign, levels, residual, best)
+
     owners, shapes = _starting_shapes(ends, window)
-    _merge(
-        found,
-        owners,
-        relaxation.relax(tables, take(ends, owners), shapes, owners, found.length),
-    )
-    put(best, rows, found)
+    unsettled = (window.is_bent | (best.status != SOLVED))[owners]
+    if unsettled.any():
+        owners, shapes = owners[unsettled], shapes[unsettled]
+        _merge(
+            best,
+            owners,
+            relaxation.relax(tables, take(ends, owners), shapes, owners, best.length, residual),
+        )
+    return best
+
+
+def shortest(tables: Tables, ends: Ends, residual: float, memory: Array | None) -> Paths:
+    """Return the shortest geodesics, or the reason why there is none."""
+    if not tables.trend:
+        return _general(tables, ends, residual)
+    best = turning.solve(tables, tables.trend, ends, residual, memory)
+    failed = np.flatnonzero(best.status == FAILED)
+    if not tables.is_unique:
+        window = _Window(tables, ends)
+        levels = np.hstack([window.detours, window.level(-tables.trend * SHARES)])
+        levels[~window.is_bent] = np.nan
+        _deep_starts(tables, ends, tables.trend, levels, residual, best)
+    if failed.size:
+        _merge(best, failed, _general(tables, take(ends, failed), residual))
     return best

@@ -81,12 +81,10 @@ def _step(tables: Tables, flight: Flight) -> tuple[Flight, Array, Array]:
         # The forces were sampled for the old span: shift the nodes along the path.
         offset = used * (rise * nodes + used * (twice[:-1] @ force))
         drift = (span - used) * nodes
-        offset += drift * (
-            rise + used * (rule.integral[:-1] @ force) + 0.5 * drift * force
+        offset += drift * (rise + used * (rule.integral[:-1] @ force) + 0.5 * drift * force)
+        unsettled = np.abs(offset - previous).max(axis=0) + np.abs(span / used - 1) * np.minimum(
+            used, 1
         )
-        unsettled = np.abs(offset - previous).max(axis=0) + np.abs(
-            span / used - 1
-        ) * np.minimum(used, 1)
         if not np.count_nonzero(unsettled > SETTLED * np.minimum(used, 1)):
             break
 
@@ -94,9 +92,7 @@ def _step(tables: Tables, flight: Flight) -> tuple[Flight, Array, Array]:
     speeds = a * runs * np.exp(-log_betas)
     tail = np.abs(rule.tail @ force).sum(axis=0) * span
     for positive in (a[None], speeds):
-        tails = np.abs(rule.tail @ positive).sum(axis=1) / (
-            rule.weights @ positive + TINY**2
-        )
+        tails = np.abs(rule.tail @ positive).sum(axis=1) / (rule.weights @ positive + TINY**2)
         tail += tails.max(axis=0)
     error = np.maximum(tail / MAX_TAIL, unsettled / (10 * SETTLED))
     ends_now = span < longest
@@ -111,11 +107,7 @@ def _step(tables: Tables, flight: Flight) -> tuple[Flight, Array, Array]:
         span,
     )
     path = np.vstack([s, after.s])
-    return (
-        after,
-        error,
-        (path.min(axis=0) > tables.low) & (path.max(axis=0) < tables.high),
-    )
+    return (after, error, (path.min(axis=0) > tables.low) & (path.max(axis=0) < tables.high))
 
 
 def _turned(carry: Array, rates: Array) -> Array:
@@ -130,16 +122,10 @@ def _turned(carry: Array, rates: Array) -> Array:
     return np.vstack([rise[-1], runs[:, -1]])
 
 
-def shoot(
-    tables: Tables, s: Array, link: Link, carried: tuple[Array, Array] | None
-) -> Shot:
+def shoot(tables: Tables, s: Array, link: Link, carried: tuple[Array, Array] | None) -> Shot:
     """Follow geodesics from `s`. The result holds the change of s in place of σ."""
     length, rise, run = link.length, link.rise, link.run.T
-    carry = (
-        np.empty((0, len(s)))
-        if carried is None
-        else np.vstack([carried[0], carried[1].T])
-    )
+    carry = np.empty((0, len(s))) if carried is None else np.vstack([carried[0], carried[1].T])
     log_momenta = np.log(run) + tables.split(tables.whole(s))[2]
     start = s, 0 * s, rise, log_momenta, 0 * run, carry, length, np.full_like(s, np.inf)
     flight = Flight(*(field.copy() for field in start))

@@ -53,9 +53,7 @@ class Tables:
 
         table = tabulate(columns, *chart.span(*warping.extent), FINE, chart.noise)
         if table is None:
-            raise ValueError(
-                "alpha, betas: the functions are nowhere smooth and positive."
-            )
+            raise ValueError("alpha, betas: the functions are nowhere smooth and positive.")
         self.whole, self.low, self.high = table, table.low, table.high
         self.rates = table.columns(slice(1 + count))
         self.forces = table.columns(slice(1, None))
@@ -66,12 +64,10 @@ class Tables:
         #: +1 or −1 if every β rises or falls with s, and 0 otherwise.
         self.trend = int(self.k.min() > -FLAT) - int(self.k.max() < FLAT)
         # β is convex in r where dβ/dr = βk/a never falls.
-        turns = np.diff(self.k) - self.k[:, :-1] * np.expm1(
-            np.diff(log_a - self.log_betas)
-        )
+        turns = np.diff(self.k) - self.k[:, :-1] * np.expm1(np.diff(log_a - self.log_betas))
         is_convex = (turns > -FLAT * (np.abs(self.k[:, 1:]) + np.diff(self.grid))).all()
         #: Whether each boundary problem has one geodesic only.
-        self.is_unique = bool(self.trend) and (warping.is_hadamard or is_convex)
+        self.is_unique = bool(self.trend or count == 1) and (warping.is_hadamard or is_convex)
 
     def collapses(self, sign: int) -> bool:
         """Tell whether a fibre shrinks to nothing at a finite distance, towards −`sign`."""

@@ -52,9 +52,7 @@ def _course(tables: Tables, s: Array, link: Link) -> tuple[_Course, Array]:
         step = -excess * total / (2 * sign * (k * grown).sum(axis=0))
         depth = np.minimum(depth + step, MAX_DEPTH)
         log_turn, k, log_betas = tables.split(tables.whole(s - sign * depth))
-        h = np.where(
-            depth < SHORT_DEPTH, sign * depth * (k + k_start) / 2, log_start - log_betas
-        )
+        h = np.where(depth < SHORT_DEPTH, sign * depth * (k + k_start) / 2, log_start - log_betas)
         grown = squares * np.exp(2 * h)
         if not np.count_nonzero((np.abs(step) > 1e-8 * depth) & (depth < MAX_DEPTH)):
             break
@@ -74,16 +72,9 @@ def _course(tables: Tables, s: Array, link: Link) -> tuple[_Course, Array]:
     height = time**2 / (np.hypot(time, radius) + radius)
     end = np.interp(there + sign * height, tables.heights, tables.grid)
     far = np.copysign(np.sqrt(np.abs(end - turning)), time) - origin
-    near = (
-        link.length
-        * np.exp(-log_a)
-        * (np.abs(rise) + TINY)
-        / (2 * np.abs(origin) + TINY)
-    )
+    near = link.length * np.exp(-log_a) * (np.abs(rise) + TINY) / (2 * np.abs(origin) + TINY)
     advance = np.where((near < 0.05) | ~(far > 0), np.minimum(near, 1.0), far)
-    course = _Course(
-        sign * s, origin, shares, log_betas, np.exp(-2 * h), rise, link.length
-    )
+    course = _Course(sign * s, origin, shares, log_betas, np.exp(-2 * h), rise, link.length)
     return course, np.where(found, advance, np.nan)
 
 
@@ -92,33 +83,22 @@ def _reach(tables: Tables, course: _Course, advance: Array, count: int) -> Array
     start, origin, shares, log_betas = course[:4]
     end, change = origin + advance, advance * (2 * origin + advance)
     depth, lower = np.minimum(origin**2, end**2), start + np.minimum(change, 0.0)
-    sampled = clairaut.panels(
-        tables.rates, tables.trend, lower, np.abs(change), depth, count
-    )
+    sampled = clairaut.panels(tables.rates, tables.trend, lower, np.abs(change), depth, count)
     time, swept, radial, decay, tail = clairaut.integrate(
         *sampled, shares, 0.0, (origin < 0) & (end > 0)
     )
     first, last = np.where(change < 0, radial[::-1], radial)
     # The first panel may add nothing to the time, but it must still get h right.
-    missed = np.abs(
-        np.where(change < 0, decay[:, 1], decay[:, 0]) / course.decay - 1
-    ).max(axis=0)
+    missed = np.abs(np.where(change < 0, decay[:, 1], decay[:, 0]) / course.decay - 1).max(axis=0)
     tail[missed > CONSISTENT] = np.inf
     travel = np.sqrt(shares) * np.exp(-log_betas) * swept
     return np.concatenate([[time, first, tail, np.copysign(last, end)], travel])
 
 
-def _rates(
-    tables: Tables, course: _Course, change: Array, rise: Array
-) -> tuple[Array, ...]:
+def _rates(tables: Tables, course: _Course, change: Array, rise: Array) -> tuple[Array, ...]:
     """Return the derivatives by time of s, the rise and θ, with the run and a."""
-    log_a, k, log_betas = tables.split(
-        tables.whole(tables.trend * (course.start + change))
-    )
-    run, a = (
-        np.sqrt(course.shares) * np.exp(course.log_betas - log_betas),
-        np.exp(log_a),
-    )
+    log_a, k, log_betas = tables.split(tables.whole(tables.trend * (course.start + change)))
+    run, a = (np.sqrt(course.shares) * np.exp(course.log_betas - log_betas), np.exp(log_a))
     force = tables.trend * (k * run * run).sum(axis=0)
     return rise / a, force / a, run * np.exp(-log_betas), run, a
 
@@ -139,20 +119,14 @@ def shoot(tables: Tables, s: Array, link: Link) -> tuple[Shot, Array]:
         own = _Course(*[field.take(rows, axis=-1) for field in course])
         end, change = own.origin + advance, advance * (2 * own.origin + advance)
         extent = np.maximum(np.minimum(own.origin**2, end**2), np.abs(change))
-        rough, fine = (
-            a + b * extent for a, b in (clairaut.ROUGH_NODES, clairaut.FINE_NODES)
-        )
+        rough, fine = (a + b * extent for a, b in (clairaut.ROUGH_NODES, clairaut.FINE_NODES))
 
         def evaluate(
             at: Array | slice, count: int, own: _Course = own, advance: Array = advance
         ) -> Array:
-            return _reach(
-                tables, _Course(*[field[..., at] for field in own]), advance[at], count
-            )
+            return _reach(tables, _Course(*[field[..., at] for field in own]), advance[at], count)
 
-        values = clairaut.by_node_count(
-            evaluate, np.where(boost > 0, boost * fine, rough)
-        )
+        values = clairaut.by_node_count(evaluate, np.where(boost > 0, boost * fine, rough))
         (time, first, tail, rise), travel = values[:4], values[4:]
         climb, bend, speeds, _, a = _rates(tables, own, change, rise)
         left = own.length - time
@@ -162,17 +136,12 @@ def shoot(tables: Tables, s: Array, link: Link) -> tuple[Shot, Array]:
             climb2, bend2, speeds2, _, _ = _rates(
                 tables, own, change + left * climb, rise + left * bend
             )
-            change, rise = (
-                change + left * (climb + climb2) / 2,
-                rise + left * (bend + bend2) / 2,
-            )
+            change, rise = (change + left * (climb + climb2) / 2, rise + left * (bend + bend2) / 2)
             travel = travel + left * (speeds + speeds2) / 2
             run = _rates(tables, own, change, rise)[3]
             at = np.flatnonzero(done & (np.abs(first - np.abs(own.rise)) < CONSISTENT))
             timed[rows[at]] = True
-            for field, value in zip(
-                shot, (sign * change, travel, sign * rise, run), strict=True
-            ):
+            for field, value in zip(shot, (sign * change, travel, sign * rise, run), strict=True):
                 field[rows[at]] = value[..., at].T
         close = np.abs(left) < ROUGHLY * a
         boost = np.where(boost > 0, boost * np.where(resolved, 1.0, 1.5), close)

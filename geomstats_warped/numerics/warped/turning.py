@@ -63,15 +63,11 @@ def _solve_linear(matrix: Array, target: Array) -> Array:
         return target / matrix[0]
     if len(target) == 2:
         (a, b), (c, d) = matrix
-        return (np.array([d, -c]) * target[0] + np.array([-b, a]) * target[1]) / (
-            a * d - b * c
-        )
+        return (np.array([d, -c]) * target[0] + np.array([-b, a]) * target[1]) / (a * d - b * c)
     stack = matrix.transpose(2, 0, 1)
     regular = np.abs(np.linalg.det(stack)) > 0
     solution = np.full_like(target, np.nan)
-    solution[:, regular] = np.linalg.solve(stack[regular], target.T[regular, :, None])[
-        ..., 0
-    ].T
+    solution[:, regular] = np.linalg.solve(stack[regular], target.T[regular, :, None])[..., 0].T
     return solution
 
 
@@ -80,9 +76,9 @@ def _finish(values: Array, jacobian: Array, step: Array) -> Array:
     parts = len(step)
     change = (jacobian * step).sum(axis=1)
     final = values + change
-    final[-2] = values[-2] - 0.5 * (
-        np.expm1(values[:parts]) * change[parts : 2 * parts]
-    ).sum(axis=0)
+    final[-2] = values[-2] - 0.5 * (np.expm1(values[:parts]) * change[parts : 2 * parts]).sum(
+        axis=0
+    )
     return final
 
 
@@ -93,40 +89,30 @@ class _Solver:
         self._rates, self._sign = tables.rates, sign
         self._floor_status = APEX if tables.collapses(sign) else OUTSIDE
 
-    def _evaluate(
-        self, problem: Problem, unknown: Array, phase: _Phase, depth: Array
-    ) -> Array:
+    def _evaluate(self, problem: Problem, unknown: Array, phase: _Phase, depth: Array) -> Array:
         """Sweep each row with as many nodes as its range of s calls for."""
         extent = np.fmax(depth, problem.width)
         wanted = (phase.nodes + phase.density * extent) * problem.boost
         return by_node_count(
-            lambda at, count: sweep(
-                self._rates, self._sign, problem.at(at), unknown[:, at], count
-            ),
+            lambda at, count: sweep(self._rates, self._sign, problem.at(at), unknown[:, at], count),
             wanted,
         )
 
-    def _linearize(
-        self, problem: Problem, unknown: Array, phase: _Phase
-    ) -> tuple[Array, Array]:
+    def _linearize(self, problem: Problem, unknown: Array, phase: _Phase) -> tuple[Array, Array]:
         """Return a sweep, and its derivatives of shape (outputs, unknowns, rows)."""
         parts, count = unknown.shape
         depth = turn(problem, unknown[0])[1]
         steps = np.full_like(unknown, DIFFERENCE)
         steps[0] = np.minimum(DIFFERENCE * np.exp(0.5 * depth), MAX_DIFFERENCE)
         # Differences look back from z, which keeps them inside the table.
-        stacked = (
-            unknown[:, None] - np.eye(parts, parts + 1, 1)[:, :, None] * steps[:, None]
-        )
+        stacked = unknown[:, None] - np.eye(parts, parts + 1, 1)[:, :, None] * steps[:, None]
         copies = np.arange((parts + 1) * count) % count
         values = self._evaluate(
             problem.at(copies), stacked.reshape(parts, -1), phase, depth[copies]
         ).reshape(-1, parts + 1, count)
         return values[:, 0], (values[:, :1] - values[:, 1:]) / steps
 
-    def newton(
-        self, problem: Problem, unknown: Array, phase: _Phase
-    ) -> tuple[Array, ...]:
+    def newton(self, problem: Problem, unknown: Array, phase: _Phase) -> tuple[Array, ...]:
         """Return the roots, the last derivatives, the finished sweeps, and statuses."""
         parts, count = unknown.shape
         roots, status = unknown.copy(), np.full(count, FAILED)
@@ -134,11 +120,7 @@ class _Solver:
             np.zeros((4 * parts + 4, parts, count)),
             np.zeros((4 * parts + 4, count)),
         )
-        rows, step, best = (
-            np.arange(count),
-            np.zeros_like(unknown),
-            np.full(count, np.inf),
-        )
+        rows, step, best = (np.arange(count), np.zeros_like(unknown), np.full(count, np.inf))
         floor = depth_to_z(problem.width, problem.room)
         for _ in range(MAX_ITERATIONS):
             trial = unknown + step
@@ -164,18 +146,13 @@ class _Solver:
             # Towards an apex the residual levels off, and that is no setback.
             better = size < best + 0.5 * phase.residual
             stride = self._stride(newton, jacobian, values)
-            unknown, step = (
-                np.where(better, trial, unknown),
-                np.where(better, stride, 0.5 * step),
-            )
+            unknown, step = (np.where(better, trial, unknown), np.where(better, stride, 0.5 * step))
             best = np.where(better, size, best)
             if coarse.any():
                 problem = problem._replace(boost=problem.boost * (1 + coarse))
                 best[coarse] = np.inf
             going = (
-                ~done
-                & (coarse | (np.abs(step).max(axis=0) > EPS))
-                & (problem.boost <= MAX_BOOST)
+                ~done & (coarse | (np.abs(step).max(axis=0) > EPS)) & (problem.boost <= MAX_BOOST)
             )
             if not going.all():
                 at = np.flatnonzero(done)
@@ -226,15 +203,9 @@ class _Solver:
                 moved = last_step[:, rows]
                 missed = values - last_values[:, rows] - (slopes * moved).sum(axis=1)
                 square = (moved * moved).sum(axis=0)
-                slopes += missed[:, None] * np.where(
-                    square > MIN_SECANT**2, moved / square, 0.0
-                )
+                slopes += missed[:, None] * np.where(square > MIN_SECANT**2, moved / square, 0.0)
             step = _solve_linear(slopes[:parts], -values[:parts])
-            last_step[:, rows], last_values[:, rows], jacobian[..., rows] = (
-                step,
-                values,
-                slopes,
-            )
+            last_step[:, rows], last_values[:, rows], jacobian[..., rows] = (step, values, slopes)
             small = np.abs(step).max(axis=0) < ROUGH.residual * 10
             resolved = values[-1] <= MAX_TAIL
             done = small & resolved & (np.abs(values[:parts]).max(axis=0) <= residual)

@@ -83,11 +83,7 @@ def find_chart(
                 index = anchor + step * outside[0]
                 good, bad = grid[index - step], grid[index]
                 while (middle := (good + bad) / 2) not in (good, bad):
-                    good, bad = (
-                        (middle, bad)
-                        if is_valid(np.array([middle]))
-                        else (good, middle)
-                    )
+                    good, bad = (middle, bad) if is_valid(np.array([middle])) else (good, middle)
                 if is_edge(np.array([bad + (bad - good) * 1e6])):
                     ends[side] = float(bad)
     return Chart(*ends)
