@@ -101,7 +101,7 @@ class Family(Space, InformationManifoldMixin):
         Parameters
         ----------
         point : array-like, shape=[..., size]
-        x : array-like, shape=[n_samples, *support_shape]
+        x : array-like, shape=[n_samples] + support_shape
             Any other batch shape may stand for `n_samples`, or none.
 
         Returns
@@ -137,7 +137,7 @@ class Family(Space, InformationManifoldMixin):
     def sample(
         self, point: ArrayLike, n_samples: int = 1, random_state: RandomState = None
     ) -> Array:
-        """Draw observations, of shape (..., n_samples, *support_shape).
+        """Draw observations, of shape (..., n_samples) + support_shape.
 
         `random_state` is a seed or a NumPy generator; None follows NumPy's
         global seed.
@@ -156,7 +156,7 @@ class Family(Space, InformationManifoldMixin):
 
         Parameters
         ----------
-        samples : array-like, shape=[..., n_samples, *support_shape]
+        samples : array-like, shape=[..., n_samples] + support_shape
         weights : array-like, shape=[..., n_samples], optional
             Non-negative; only their ratios matter.
 

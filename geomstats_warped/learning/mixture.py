@@ -56,10 +56,12 @@ class Mixture(DensityMixin, BaseEstimator):
 
     Attributes
     ----------
-    components_ : array, shape=[n_components_, size]
+    components_ : array, shape=[n_components, size]
         Points of `space`.
-    weights_ : array, shape=[n_components_]
-    n_components_, n_iter_ : int
+    weights_ : array, shape=[n_components]
+    n_components_ : int
+        The number that did not collapse.
+    n_iter_ : int
     converged_ : bool
     """
 
@@ -116,7 +118,7 @@ class Mixture(DensityMixin, BaseEstimator):
         return run
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "Mixture":
-        """Fit the observations `X`, of shape (n_samples, *support_shape)."""
+        """Fit the observations `X`, of shape (n_samples,) + support_shape."""
         (support, rows, state), shares, kept = load_observations(self.space, X).weighted(
             sample_weight, "sample_weight"
         )
@@ -165,7 +167,7 @@ class Mixture(DensityMixin, BaseEstimator):
         return float(self.score_samples(X).mean())
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Return the responsibilities, of shape (n_samples, n_components_)."""
+        """Return the responsibilities, of shape (n_samples, n_components)."""
         return softmax(self._joint(X), axis=1)
 
     def predict(self, X: ArrayLike) -> Array:

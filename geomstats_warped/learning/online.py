@@ -54,7 +54,7 @@ class OnlineNaturalGradient(BaseEstimator):
         return self.partial_fit(X)
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> "OnlineNaturalGradient":
-        """Take in more observations, of shape (n_samples, *support_shape)."""
+        """Take in more observations, of shape (n_samples,) + support_shape."""
         _, rows, state = load_observations(self.space, X)
         if not hasattr(self, "n_samples_seen_"):
             self._kept: Array | None = rows[:0]

@@ -43,7 +43,7 @@ class WindowsToPoints(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Array:
         """Return a point for each window.
 
-        `X` has the shape (n_windows, n_samples, *support_shape), or is a list
+        `X` has the shape (n_windows, n_samples) + support_shape, or is a list
         of windows whose lengths differ.
         """
         if self.shrinkage and not isinstance(self.space, ShrinkableFamily):

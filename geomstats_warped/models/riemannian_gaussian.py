@@ -57,7 +57,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     own, so SPD(n) counts twice: its log-determinant, then its matrices of
     determinant 1.
 
-    `sample` is exact, except on SPD(n) with n ≥ 6 for a middle range of σ,
+    `sample` is exact, except on SPD(n) with n ≥ 7 for a middle range of σ,
     where it runs a Markov chain for each draw.
 
     Parameters

@@ -10,13 +10,13 @@ from geomstats_warped.numerics.rows import TINY, Array, take
 
 MAX_CG_ITERATIONS = 60
 #: The batch does not wait for this share of slow rows; they take another step.
-STRAGGLERS = 0.08
+STRAGGLERS = 0.2
 #: The largest decrease of f that a first step may aim for.
-FIRST_RADIUS = 8.0
+FIRST_RADIUS = 2.0
 #: A rise of f by this fraction may be rounding, so it rejects no step.
 NOISE = 1e-10
 #: Conjugate gradients cut the squared residual ρ to ρ · min(CAP, FORCING · ρ).
-CAP, FORCING = 1e-3, 1e-2
+CAP, FORCING = 3e-2, 1e-2
 
 
 class Tolerance(NamedTuple):
@@ -34,7 +34,7 @@ class Tolerance(NamedTuple):
 
 #: f is stationary, so its value is right well before the minimiser is.
 FOR_VALUE = Tolerance(1e-13, 1e-15)
-FOR_MINIMISER = Tolerance(1e-17, 1e-26)
+FOR_MINIMISER = Tolerance(1e-16, 1e-25)
 
 
 class Minimum(NamedTuple):

@@ -1,0 +1,38 @@
+"""The code in the README and the manual runs as pasted, and imports stay light."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def python(code, **environment):
+    command, environment = [sys.executable, "-c", code], {**os.environ, **environment}
+    return subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True)
+
+
+def code_of(page):
+    return "\n".join(BLOCK.findall(page.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
+def test_page(page):
+    result = python(code_of(page), MPLBACKEND="Agg")
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_pytorch_backend_is_refused_at_import():
+    result = python("import geomstats_warped", GEOMSTATS_BACKEND="pytorch")
+    assert "does not support geomstats' PyTorch backend" in result.stderr
+
+
+def test_estimators_and_plotting_load_on_demand():
+    code = "import sys, geomstats_warped as gw; print('sklearn' in sys.modules, gw.learning.KMeans)"
+    assert python(code).stdout.startswith("False <class")
