@@ -83,6 +83,7 @@ class LocationScaleFamily(WarpedSpace, Family):
             result[rows] = base.exp(means, base.unwhiten(means, coordinates[rows]))
 
         with rows_of(owners):
+            coordinates = self._draw(sigma, count, rng)
             chunks.run(task, len(owners), base.footprint, costly=base.is_costly)
         return result
 

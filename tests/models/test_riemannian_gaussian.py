@@ -89,10 +89,10 @@ def test_samplers_match_the_cumulants(base, sigma, method, monkeypatch):
 
 
 def test_a_draw_beyond_float64_raises():
-    for base in (SPDMatrices(10), Hyperboloid(5)):
+    for base, sigma in (SPDMatrices(10), 30), (SPDMatrices(64), 2), (Hyperboloid(5), 30):
         space = Gaussians(base)
         with pytest.raises(gw.OutOfRangeError, match="float64"):
-            space.sample(space.pack(space.unpack(space.random_point())[0], 30), 5, 0)
+            space.sample(space.pack(space.unpack(space.random_point())[0], sigma), 5, 0)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ Hamiltonian Monte Carlo, with an independent chain for every draw.
 
 import numpy as np
 
+from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.rows import Array, dot, require
 
 #: Below this acceptance rate, rejection costs more than a chain.
 MIN_RATE = 1 / 200
@@ -18,6 +19,9 @@ MOVES, LEAPS = 60, 8
 #: Step sizes, in units of the spread of the target.
 STEP_RANGE = 0.1, 0.3
 MODE_STEPS = 40
+#: The log condition number of a draw exceeds σ²(n − 1). Past this value float64
+#: holds no draw, and the chains would no longer mix.
+MAX_LOG_CONDITION = 45.0
 #: Numbers in the working arrays of one call.
 MAX_NUMBERS = 2**17
 
@@ -124,6 +128,11 @@ def log_eigenvalues(
 ) -> Array:
     """Draw r for each σ, given the log acceptance rates of the exact methods."""
     best = np.argmax([narrow_rate, wide_rate, np.full(len(sigma), np.log(MIN_RATE))], axis=0)
+    require(
+        (best < 2) | (sigma**2 * (n - 1) < MAX_LOG_CONDITION),
+        "draws at this σ are singular in float64",
+        OutOfRangeError,
+    )
     r = np.empty((len(sigma), n))
     for index, method in enumerate((_narrow, _wide, _chains)):
         rows = np.flatnonzero(best == index)
