@@ -56,7 +56,7 @@ def compare_kmeans(name, space, points, count):
 emg = gw.MultivariateNormalDistributions(8)
 windows, gestures = emg_windows(200)
 signals = emg.maximum_likelihood_fit(windows)
-normals, directions = (gw.MultivariateNormalDistributions(3), gw.VonMisesFisherDistributions(3))
+normals, directions = gw.MultivariateNormalDistributions(3), gw.VonMisesFisherDistributions(3)
 gaussians = gw.RiemannianGaussianDistributions(SPDMatrices(3))
 
 header("points", "KarcherMean, ms", "steps", "FrechetMean ÷ ours", "our gradient", "theirs")

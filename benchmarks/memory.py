@@ -19,7 +19,7 @@ def peak(call, *arguments):
     return (most - result.nbytes) / 1e6
 
 
-normals, directions = (gw.MultivariateNormalDistributions(3), gw.VonMisesFisherDistributions(3))
+normals, directions = gw.MultivariateNormalDistributions(3), gw.VonMisesFisherDistributions(3)
 batches = {
     "normals, n = 3": (normals, normals.pack(rng.normal(size=(2, 10**6, 3)), wishart(10**6, 3))),
     "von Mises–Fisher, n = 3": (directions, 10 * rng.normal(size=(2, 10**6, 3))),

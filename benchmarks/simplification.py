@@ -34,6 +34,6 @@ for kind in ("diag", "full"):
 
 header("kernel density estimate", "seconds", "KL", "Runnalls' KL")
 kernels = gw.MultivariateNormalDistributions(3).pack(pixels[:2000], 0.02**2 * np.eye(3))
-ours, theirs = (MixtureSimplifier(20, random_state=0), MixtureSimplifier(20, method="runnalls"))
+ours, theirs = MixtureSimplifier(20, random_state=0), MixtureSimplifier(20, method="runnalls")
 elapsed = seconds(lambda: ours.fit(kernels), repeat=1)
 row("2000 components to 20", elapsed, ours.kl_divergence_, theirs.fit(kernels).kl_divergence_)

@@ -25,7 +25,7 @@ class Data(NamedTuple):
         kept = np.flatnonzero(shares)
         if len(kept) == len(shares):
             return self, shares, kept
-        return (Data(self.geometry, *take((self.points, self.state), kept)), shares[kept], kept)
+        return Data(self.geometry, *take((self.points, self.state), kept)), shares[kept], kept
 
 
 def as_weight_vector(weights: Any, name: str, count: int) -> Array:

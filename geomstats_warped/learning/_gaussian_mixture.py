@@ -79,7 +79,7 @@ def write(
         means.copy(),
         covs[own].copy(),
     )
-    model.precisions_cholesky_, model.precisions_ = (upper[own].copy(), precisions[own].copy())
+    model.precisions_cholesky_, model.precisions_ = upper[own].copy(), precisions[own].copy()
     model.converged_, model.n_iter_, model.lower_bound_, model.n_features_in_ = (
         True,
         0,

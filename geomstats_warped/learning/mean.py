@@ -62,7 +62,7 @@ class KarcherMean(BaseEstimator):
                 )
             found = karcher.means(geometry, state, average, start, tol, max_iter)
         self.estimate_ = found.points.reshape(self.space.shape)
-        self.gradient_norm_, self.n_iter_ = (float(found.gradient_norm[0]), int(found.n_iter[0]))
+        self.gradient_norm_, self.n_iter_ = float(found.gradient_norm[0]), int(found.n_iter[0])
         if not self.gradient_norm_ <= tol:
             warnings.warn(
                 f"The mean stopped after {self.n_iter_} steps at a gradient norm of "

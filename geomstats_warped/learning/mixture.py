@@ -99,7 +99,7 @@ class Mixture(DensityMixin, BaseEstimator):
     def _run(self, samples: Array, shares: Array, labels: Array) -> _Run:
         count, tol = labels.max() + 1, as_real(self.tol, "tol")
         spill = SEED_SPILL * np.bincount(labels, shares)[:, None]
-        masses, previous = (((labels == np.arange(count)[:, None]) + spill) * shares, -np.inf)
+        masses, previous = ((labels == np.arange(count)[:, None]) + spill) * shares, -np.inf
         for iteration in range(1, as_count(self.max_iter, "max_iter") + 1):
             points, weights = self._maximize(samples, masses)
             joint = self.space.log_pdf(points, samples) + np.log(weights)[:, None]

@@ -104,7 +104,7 @@ class MixtureSimplifier(BaseEstimator):
             size = self._smallest(reduce, as_real(self.max_kl, "max_kl"))
         simple, labels = reduce(size, self.method == "refined")
         self.mixture_, self.labels_ = self._export(simple, labels)
-        self.n_components_, self.kl_divergence_ = (len(simple.weights), self._divergence(simple))
+        self.n_components_, self.kl_divergence_ = len(simple.weights), self._divergence(simple)
         return self
 
     def simplify(self, n_components: int) -> tuple[GaussianMixture, Array]:

@@ -75,7 +75,7 @@ class LocationScaleFamily(WarpedSpace, Family):
 
     def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
         base, (location, sigma) = self._support, law[0]
-        coordinates, owners = (self._draw(sigma, count, rng), np.arange(len(sigma)).repeat(count))
+        owners = np.arange(len(sigma)).repeat(count)
         result = np.empty((len(owners), base.size))
 
         def task(rows: slice) -> None:
@@ -92,4 +92,4 @@ class LocationScaleFamily(WarpedSpace, Family):
         sets, positions = np.nonzero(weights)
         points = samples[sets, positions]
         average = karcher.averaging(sets, weights[sets, positions], len(samples))
-        return (self._support.prepare(points), average, self._support.centroid(points, average))
+        return self._support.prepare(points), average, self._support.centroid(points, average)

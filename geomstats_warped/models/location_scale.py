@@ -96,13 +96,13 @@ class LocationScaleDistributions(LocationScaleFamily):
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         require_spread(samples, weights)
-        geometry, (state, average, centers) = (self._geometry, self._grouped(samples, weights))
-        pulls, everyone = (karcher.Pulls(self._support, state, average), np.arange(len(samples)))
+        geometry, (state, average, centers) = self._geometry, self._grouped(samples, weights)
+        pulls, everyone = karcher.Pulls(self._support, state, average), np.arange(len(samples))
 
         def assess(laws: Scaled, sets: Array) -> tuple[Array, Array, Array]:
             """Return minus the mean log density, the natural gradient, and a reweighted step."""
             mean, owners, logs, squares = pulls(laws.location, sets)
-            sigma, (alpha, beta) = (laws.sigma[owners], geometry.profile.scales(laws.sigma))
+            sigma, (alpha, beta) = laws.sigma[owners], geometry.profile.scales(laws.sigma)
             pull, by_sigma = self._kernel_slopes(squares, sigma)
             loss = self._log_normalizer(laws.sigma) - mean @ self._log_kernel(squares, sigma)
             force, rescale = mean @ (pull[:, None] * logs), mean @ by_sigma / alpha**2

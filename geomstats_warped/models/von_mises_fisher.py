@@ -113,7 +113,7 @@ class VonMisesFisherDistributions(Family):
 
     def _law(self, points: Array) -> Law:
         direction, kappa = self._geometry.prepare(points)
-        return (direction, kappa, -bessel.log_normalizer_less_kappa(self.sample_dim, kappa))
+        return direction, kappa, -bessel.log_normalizer_less_kappa(self.sample_dim, kappa)
 
     def _log_pdf(self, law: Law, x: Array) -> Array:
         direction, kappa, at_mode = law

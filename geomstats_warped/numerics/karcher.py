@@ -35,7 +35,7 @@ class Pulls:
         """Return for some groups: averages of rows, rows' owners, logs and their squares."""
         geometry = self._geometry
         own = self._average if len(groups) == self._average.shape[0] else self._average[groups]
-        members, owners = (own.indices, np.repeat(np.arange(len(groups)), np.diff(own.indptr)))
+        members, owners = own.indices, np.repeat(np.arange(len(groups)), np.diff(own.indptr))
         logs, squares = np.empty((len(members), geometry.size)), np.empty(len(members))
 
         def task(rows: slice) -> None:

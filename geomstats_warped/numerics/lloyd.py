@@ -95,7 +95,7 @@ class Lloyd:
             np.full(count, np.inf),
             np.zeros((count, len(centers))),
         )
-        memory, previous, at_means = (karcher.blank_memory(geometry, count), labels - 1, False)
+        memory, previous, at_means = karcher.blank_memory(geometry, count), labels - 1, False
         for iteration in range(max_iter + 1):
             self._assign(geometry.prepare(centers), labels, upper, lower)
             while self._fill_empty(centers, labels, upper, lower):

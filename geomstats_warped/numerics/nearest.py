@@ -64,7 +64,7 @@ def _search(geometry: Geometry, queries: Cloud, known: Cloud, count: int) -> tup
     """Solve for candidates by rising bound, until no bound is below the k-th distance."""
     bounds = lower_bounds(queries, known)
     order = bounds.argsort(axis=1)
-    dists, indices = (np.full((len(order), count), np.inf), np.zeros((len(order), count), int))
+    dists, indices = np.full((len(order), count), np.inf), np.zeros((len(order), count), int)
     rows, start, width = np.arange(len(order)), 0, count
     while start < order.shape[1]:
         candidates = order[rows, start : start + width]

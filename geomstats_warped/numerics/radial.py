@@ -89,7 +89,7 @@ class RadialLaw(Warping):
         """Return the radius, and the log of the unnormalised density of y."""
         if self._curvature > 0:
             r, rest = np.pi * expit(y), np.pi * expit(-y)
-            jacobian, shell = (np.log(r * rest / np.pi), np.log(np.sin(np.minimum(r, rest))))
+            jacobian, shell = np.log(r * rest / np.pi), np.log(np.sin(np.minimum(r, rest)))
         else:
             r, jacobian = np.exp(y), y
             shell = r + np.log(-np.expm1(-2 * r) / 2) if self._curvature else y
@@ -194,7 +194,7 @@ class RadialLaw(Warping):
 
     def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
         values, stretch = self._lookup(sigma, 0), self.chart.stretch(sigma)
-        return (values[0] - np.log(stretch), values[1:2], self._lookup(sigma, 1)[1:2] / stretch)
+        return values[0] - np.log(stretch), values[1:2], self._lookup(sigma, 1)[1:2] / stretch
 
     def bends(self, sigma: Array) -> tuple[Array, Array]:
         (log_a, *_), (a_slope, k, _), (_, k_slope, _) = (self._lookup(sigma, i) for i in range(3))

@@ -110,7 +110,7 @@ def test_neighbours_are_those_of_brute_force(space, weights, rng):
         rng.choice(list("abc"), 25),
     )
     queries[0] = known[3]
-    table, among = (space.metric.dist(queries[:, None], known), space.metric.dist_pairwise(known))
+    table, among = space.metric.dist(queries[:, None], known), space.metric.dist_pairwise(known)
     brute = neighbors.KNeighborsClassifier(4, metric="precomputed", weights=weights).fit(
         among, labels
     )

@@ -113,7 +113,7 @@ def test_smallest_size_within_a_divergence(method):
 
 @pytest.mark.parametrize("method", ["refined", "runnalls", "complete"])
 def test_degenerate_mixtures(method):
-    model, points = (MixtureSimplifier(2, method=method, random_state=0), PLANE.random_point(3, 3))
+    model, points = MixtureSimplifier(2, method=method, random_state=0), PLANE.random_point(3, 3)
     model.fit(points[[0, 0, 1, 1, 2, 1]], weights=[1, 1, 2, 4, 0, 0])
     assert_array_equal(model.labels_[[0, 1, 2, 3, 5]], [0, 0, 1, 1, 1])
     assert_allclose(model.mixture_.weights_, [0.25, 0.75])

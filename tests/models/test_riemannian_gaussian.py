@@ -133,7 +133,7 @@ def test_the_solver_covers_all_scales(base, rng):
 
 
 def test_flat_base_gives_isotropic_normals():
-    space, closed = (Gaussians([Euclidean(1), Euclidean(2)]), gw.IsotropicNormalDistributions(3))
+    space, closed = Gaussians([Euclidean(1), Euclidean(2)]), gw.IsotropicNormalDistributions(3)
     a, b = 1e6 * closed.random_point(20, 3), 1e6 * closed.random_point(20, 3)
     assert_allclose(space.metric.dist(a, b), closed.metric.dist(a, b), rtol=1e-10)
     assert_allclose(space.log_pdf(a, b[:, :3]), closed.log_pdf(a, b[:, :3]), rtol=1e-12)
@@ -141,7 +141,7 @@ def test_flat_base_gives_isotropic_normals():
 
 def test_product_manifold_is_a_list_of_factors():
     factors = [Hyperboloid(2), Hyperboloid(2)]
-    listed, stacked = (Gaussians(factors), Gaussians(ProductManifold(factors, point_ndim=2)))
+    listed, stacked = Gaussians(factors), Gaussians(ProductManifold(factors, point_ndim=2))
     a, b = listed.random_point(2)
     assert pickle.loads(pickle.dumps(stacked)).metric.dist(a, b) == listed.metric.dist(a, b)
     assert stacked.sample(a, 4).shape == (4, 2, 3)

@@ -24,7 +24,7 @@ def test_reference_metric(row):
 @pytest.mark.parametrize("row", reference("vmf_dist"), ids=lambda r: f"{r['n']}-{r['dist']:.3g}")
 def test_reference_distances(row):
     metric, (x, y) = Laws(row["n"]).metric, np.eye(2, row["n"])
-    a, b = (row["eta1"] * x, row["eta2"] * (np.cos(row["angle"]) * x + np.sin(row["angle"]) * y))
+    a, b = row["eta1"] * x, row["eta2"] * (np.cos(row["angle"]) * x + np.sin(row["angle"]) * y)
     rtol = 1e-8 if row["dist"] < 1e-5 else 1e-10
     assert_allclose(metric.dist([a, b], [b, a]), row["dist"], rtol=rtol)
     assert_allclose(metric.norm(metric.log([b, a], [a, b]), [a, b]), row["dist"], rtol=rtol)

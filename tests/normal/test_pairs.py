@@ -57,7 +57,7 @@ def half_plane(mean, std):
 
 @pytest.mark.parametrize("shift", [1.0, 10.0])
 def test_upper_bounds_against_their_definitions(shift):
-    space, turn = (Normals(2), np.array([[np.cos(0.7), np.sin(0.7)], [-np.sin(0.7), np.cos(0.7)]]))
+    space, turn = Normals(2), np.array([[np.cos(0.7), np.sin(0.7)], [-np.sin(0.7), np.cos(0.7)]])
     cov = turn @ np.diag([2, 0.5]) @ turn.T
     a, b = space.pack([[0, 0], [shift, 0]], [np.eye(2), cov])
 

@@ -76,7 +76,7 @@ def test_hyperbolic_about_an_axis():
     radii = [0.1, 0.9, 1, 1.5, 4]
     r, s, x = (grid.ravel() for grid in np.meshgrid(radii, radii, [0, 1e-7, 0.3, 2, 9, 40]))
     half = np.sinh((r - s) / 2) ** 2 + np.cosh(r - 1) * np.cosh(s - 1) * np.sinh(x / 2) ** 2
-    a, b, expected = (space.pack([0], r), space.pack(x[:, None], s), 2 * np.arcsinh(np.sqrt(half)))
+    a, b, expected = space.pack([0], r), space.pack(x[:, None], s), 2 * np.arcsinh(np.sqrt(half))
     assert_allclose(space.metric.dist(a, b), expected, rtol=1e-10)
     check(space, a[x < 10], b[x < 10], expected[x < 10], -1)
 

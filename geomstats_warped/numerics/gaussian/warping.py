@@ -29,7 +29,7 @@ class GaussianWarping(Warping):
     def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
         _, c1, c2, _ = self.cumulants(sigma)
         log_alpha = np.log(np.sqrt(c2.sum(axis=0)) / sigma)
-        return (log_alpha, np.log(np.sqrt(c1 / self._dims) / sigma), (c2 / (2 * c1) - 2) / sigma)
+        return log_alpha, np.log(np.sqrt(c1 / self._dims) / sigma), (c2 / (2 * c1) - 2) / sigma
 
     def bends(self, sigma: Array) -> tuple[Array, Array]:
         # Derivatives here are by log σ, under which a = σα and k = σβ′/β.

@@ -57,7 +57,7 @@ def draw(mixture: Components, count: int, rng: np.random.Generator) -> Sample:
             half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
         offsets = components.transform(root[None], half[None])[0]
         blocks += [mean[:, None] + offsets, mean[:, None] - offsets]
-    columns, weights = (np.hstack(blocks), (mixture.weights / (2 * halves)).repeat(2 * halves))
+    columns, weights = np.hstack(blocks), (mixture.weights / (2 * halves)).repeat(2 * halves)
     return Sample(
         columns, weights, components.log_density(mixture, columns), 2 * (halves.cumsum() - halves)
     )

@@ -30,7 +30,7 @@ def merged_with(
 
 def linkage(mixture: Components, kind: str) -> Array:
     """Return all merges as a SciPy linkage matrix, whose heights are summed costs."""
-    mixture, count = (Components(*(field.copy() for field in mixture)), len(mixture.weights))
+    mixture, count = Components(*(field.copy() for field in mixture)), len(mixture.weights)
     costs = np.full((count, count), np.inf)
     for one in range(count - 1):
         others = np.arange(one + 1, count)

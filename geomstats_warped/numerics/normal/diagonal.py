@@ -114,7 +114,7 @@ class DiagonalGeometry(Geometry):
             (end.variance - start.variance) / (end.std + start.std),
             end.mean - start.mean,
         )
-        return (half_plane.length(ROOT_2, np.sqrt(start.std * end.std), climb, shift), climb, shift)
+        return half_plane.length(ROOT_2, np.sqrt(start.std * end.std), climb, shift), climb, shift
 
     def log(self, start: Diagonal, end: Diagonal, memory: Array | None = None) -> Array:
         length, climb, shift = self._offsets(start, end)

@@ -88,10 +88,10 @@ def _taylor_step(state: tuple[Array, ...], time: Array) -> tuple[tuple[Array, ..
     for k in range(1, terms):
         known, new = slice(k * size), slice(k * size, (k + 1) * size)
         last, next_ = slice(-k * size, None), slice(-(k + 1) * size, -k * size)
-        row, columns = (falling_x[:, :, last] * (0.5 / k), x[:, k - 1 :: -1].mT * (-1 / k))
+        row, columns = falling_x[:, :, last] * (0.5 / k), x[:, k - 1 :: -1].mT * (-1 / k)
         x[:, k] = falling_x[:, 0, next_] = mul(row, B[:, known])[:, 0]
         u[:, k] = mul(row, V[:, known])[:, 0]
-        B[:, new], V[:, new] = (mul(columns, x[:, :k]), linalg.sym(mul(columns, u[:, :k])))
+        B[:, new], V[:, new] = mul(columns, x[:, :k]), linalg.sym(mul(columns, u[:, :k]))
         falling_T[:, next_] = mul(B[:, known].mT, falling_T[:, last]) * (0.5 / k)
     B, V, T = (blocks.reshape(count, terms, size, size) for blocks in (B, V, falling_T))
     expansions = x, B, u, V, T[:, ::-1]

@@ -97,7 +97,7 @@ class Engine(Profile):
         if tables.trend and not must_step:
             shot, timed = timing.shoot(tables, s, link)
         else:
-            shot, timed = (Shot(0 * s, 0 * link.run, 0 * s, 0 * link.run), np.zeros(len(s), bool))
+            shot, timed = Shot(0 * s, 0 * link.run, 0 * s, 0 * link.run), np.zeros(len(s), bool)
         if not timed.all():
             rows = np.flatnonzero(~timed)
             with rows_of(rows):

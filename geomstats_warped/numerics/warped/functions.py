@@ -64,7 +64,7 @@ class FunctionWarping(Warping):
 
     def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
         values = self._values(sigma)
-        return (np.log(values[0]), np.log(values[1:]), self._values(sigma, 1)[1:] / values[1:])
+        return np.log(values[0]), np.log(values[1:]), self._values(sigma, 1)[1:] / values[1:]
 
     def bends(self, sigma: Array) -> tuple[Array, Array]:
         values, first, second = (self._values(sigma, order) for order in range(3))

@@ -163,7 +163,7 @@ class WarpedGeometry(Geometry):
 
     def transport(self, state: Scaled, velocity: Array, vectors: Array) -> Array:
         """Turn the components along the geodesic, and rescale those across it."""
-        fiber, location, u, w = (self.fiber, state.location, velocity[:, :-1], vectors[:, :-1])
+        fiber, location, u, w = self.fiber, state.location, velocity[:, :-1], vectors[:, :-1]
         link, speeds, alpha, betas = self._launch(state, velocity)
         along = betas * ratio(fiber.part_inner(location, w, u), speeds)
         shot = self.profile.shoot(state.sigma, link, (alpha * vectors[:, -1], along))

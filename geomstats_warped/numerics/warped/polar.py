@@ -121,7 +121,7 @@ class PolarGeometry(Geometry):
     def metric_gradient(self, state: Polar, left: Array, right: Array) -> Array:
         x = state.direction
         radial, across, mixed = self.warping.gradient_terms(state.radius)
-        a, b, u, v = (dot(left, x), dot(right, x), sphere.reject(left, x), sphere.reject(right, x))
+        a, b, u, v = dot(left, x), dot(right, x), sphere.reject(left, x), sphere.reject(right, x)
         outward = radial * a * b + across * dot(u, v)
         return outward[:, None] * x + (mixed * b)[:, None] * u + (mixed * a)[:, None] * v
 

@@ -33,9 +33,9 @@ class Shot(NamedTuple):
 
 def rotate(link: Link, shot: Shot, carry: tuple[Array, Array]) -> Shot:
     """Turn a vector as the velocity turned, which with one fibre is parallel transport."""
-    rise, end_rise = (link.rise.reshape(link.run.shape), shot.rise.reshape(link.run.shape))
-    cosine, sine = (rise * end_rise + link.run * shot.run, rise * shot.run - link.run * end_rise)
-    y, z, still = (carry[0].reshape(rise.shape), carry[1], link.length.reshape(rise.shape) == 0)
+    rise, end_rise = link.rise.reshape(link.run.shape), shot.rise.reshape(link.run.shape)
+    cosine, sine = rise * end_rise + link.run * shot.run, rise * shot.run - link.run * end_rise
+    y, z, still = carry[0].reshape(rise.shape), carry[1], link.length.reshape(rise.shape) == 0
     cosine, sine = np.where(still, 1.0, cosine), np.where(still, 0.0, sine)
     return shot._replace(
         rise=(cosine * y - sine * z).reshape(link.rise.shape), run=sine * y + cosine * z

@@ -40,7 +40,7 @@ class _Window:
         log_betas = tables.split(tables.whole(both))[2]
         across = np.sqrt(((np.exp(log_betas) * ends.dists.T[:, :, None]) ** 2).sum(axis=0))
         climb = np.abs(heights[:, 1] - heights[:, 0])
-        self._tables, self._lower, self._upper = (tables, heights.min(axis=1), heights.max(axis=1))
+        self._tables, self._lower, self._upper = tables, heights.min(axis=1), heights.max(axis=1)
         self._reach = across.min(axis=1) / 2
 
         # A first look bounds the length, which narrows the second.

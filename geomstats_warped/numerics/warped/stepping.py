@@ -107,7 +107,7 @@ def _step(tables: Tables, flight: Flight) -> tuple[Flight, Array, Array]:
         span,
     )
     path = np.vstack([s, after.s])
-    return (after, error, (path.min(axis=0) > tables.low) & (path.max(axis=0) < tables.high))
+    return after, error, (path.min(axis=0) > tables.low) & (path.max(axis=0) < tables.high)
 
 
 def _turned(carry: Array, rates: Array) -> Array:

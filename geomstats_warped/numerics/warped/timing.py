@@ -98,7 +98,7 @@ def _reach(tables: Tables, course: _Course, advance: Array, count: int) -> Array
 def _rates(tables: Tables, course: _Course, change: Array, rise: Array) -> tuple[Array, ...]:
     """Return the derivatives by time of s, the rise and θ, with the run and a."""
     log_a, k, log_betas = tables.split(tables.whole(tables.trend * (course.start + change)))
-    run, a = (np.sqrt(course.shares) * np.exp(course.log_betas - log_betas), np.exp(log_a))
+    run, a = np.sqrt(course.shares) * np.exp(course.log_betas - log_betas), np.exp(log_a)
     force = tables.trend * (k * run * run).sum(axis=0)
     return rise / a, force / a, run * np.exp(-log_betas), run, a
 
@@ -136,7 +136,7 @@ def shoot(tables: Tables, s: Array, link: Link) -> tuple[Shot, Array]:
             climb2, bend2, speeds2, _, _ = _rates(
                 tables, own, change + left * climb, rise + left * bend
             )
-            change, rise = (change + left * (climb + climb2) / 2, rise + left * (bend + bend2) / 2)
+            change, rise = change + left * (climb + climb2) / 2, rise + left * (bend + bend2) / 2
             travel = travel + left * (speeds + speeds2) / 2
             run = _rates(tables, own, change, rise)[3]
             at = np.flatnonzero(done & (np.abs(first - np.abs(own.rise)) < CONSISTENT))

@@ -120,7 +120,7 @@ class _Solver:
             np.zeros((4 * parts + 4, parts, count)),
             np.zeros((4 * parts + 4, count)),
         )
-        rows, step, best = (np.arange(count), np.zeros_like(unknown), np.full(count, np.inf))
+        rows, step, best = np.arange(count), np.zeros_like(unknown), np.full(count, np.inf)
         floor = depth_to_z(problem.width, problem.room)
         for _ in range(MAX_ITERATIONS):
             trial = unknown + step
@@ -146,7 +146,7 @@ class _Solver:
             # Towards an apex the residual levels off, and that is no setback.
             better = size < best + 0.5 * phase.residual
             stride = self._stride(newton, jacobian, values)
-            unknown, step = (np.where(better, trial, unknown), np.where(better, stride, 0.5 * step))
+            unknown, step = np.where(better, trial, unknown), np.where(better, stride, 0.5 * step)
             best = np.where(better, size, best)
             if coarse.any():
                 problem = problem._replace(boost=problem.boost * (1 + coarse))
@@ -205,7 +205,7 @@ class _Solver:
                 square = (moved * moved).sum(axis=0)
                 slopes += missed[:, None] * np.where(square > MIN_SECANT**2, moved / square, 0.0)
             step = _solve_linear(slopes[:parts], -values[:parts])
-            last_step[:, rows], last_values[:, rows], jacobian[..., rows] = (step, values, slopes)
+            last_step[:, rows], last_values[:, rows], jacobian[..., rows] = step, values, slopes
             small = np.abs(step).max(axis=0) < ROUGH.residual * 10
             resolved = values[-1] <= MAX_TAIL
             done = small & resolved & (np.abs(values[:parts]).max(axis=0) <= residual)
