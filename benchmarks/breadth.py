@@ -2,10 +2,12 @@
 
 Usage: python breadth.py [near|far]. Each cell gives µs per point for batches of
 1, 100 and N, where N is 100,000 or what fits in a few seconds. The last column
-is the worst growth in time from N/10 to N.
+is the worst growth in time from N/10 to N. The table of learners has batches of
+100, N/10 and N.
 """
 
 import sys
+import warnings
 from functools import partial
 
 import autograd.numpy as anp
@@ -15,8 +17,12 @@ from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.hyperboloid import Hyperboloid
 from geomstats.geometry.hypersphere import Hypersphere
 from geomstats.geometry.spd_matrices import SPDMatrices
+from geomstats.learning.frechet_mean import FrechetMean
+from geomstats.learning.kmeans import RiemannianKMeans
+from sklearn.exceptions import ConvergenceWarning
 
 import geomstats_warped as gw
+from geomstats_warped import learning
 
 REACH = {"near": 0.5, "far": 8.0}[sys.argv[1] if len(sys.argv) > 1 else "near"]
 Gaussians = gw.RiemannianGaussianDistributions
@@ -85,3 +91,36 @@ for name, (space, most) in SPACES.items():
     growth = {key: times[3][key] / times[2][key] for key in times[0]}
     worst = max(growth, key=growth.get)
     row(name, most, *cells, f"{growth[worst]:.0f} ({worst})")
+
+
+def estimators(space, count):
+    """Return a call for each learner, ours and geomstats', on a batch of this size."""
+    center = space.random_point()
+    X = space.metric.exp(REACH * space.metric.random_unit_tangent_vec(center, count), center)
+    y = np.arange(count) % 2
+    return {
+        "FrechetMean": partial(FrechetMean(space).fit, X),
+        "RiemannianKMeans, 2 iterations": partial(RiemannianKMeans(space, 4, max_iter=2).fit, X),
+        "KarcherMean": partial(learning.KarcherMean(space).fit, X),
+        "KMeans, 2 iterations": partial(learning.KMeans(space, 4, 1, max_iter=2).fit, X),
+        "100 neighbour queries": lambda: (
+            learning.KNeighborsClassifier(space).fit(X, y).predict(X[:100])
+        ),
+        "TangentCoordinates": partial(learning.TangentCoordinates(space).fit_transform, X),
+    }
+
+
+warnings.simplefilter("ignore", ConvergenceWarning)
+header("space", "N", *estimators(SPACES["isotropic, 3"][0], 8))
+for name in ("normals, 3", "normals, 32", "vMF, 3", "vMF, 768", "Gaussians, SPD(3)"):
+    space, most = SPACES[name]
+    sizes = 100, most // 10, most
+    times = [
+        [seconds(call, 1) / size * 1e6 for call in estimators(space, size).values()]
+        for size in sizes
+    ]
+    row(
+        name,
+        most,
+        *(" / ".join(f"{float(f'{t:.2g}'):g}" for t in cell) for cell in zip(*times, strict=True)),
+    )

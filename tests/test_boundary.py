@@ -90,6 +90,7 @@ def test_tables_of_distances(space):
     assert_array_equal(table, table.T)
     assert_allclose(table, metric.dist(points[:, None], points), rtol=1e-10)
     assert_allclose(metric.dist_broadcast(points[:2], points), table[:2], rtol=1e-10)
+    assert_allclose(metric.dist_pairwise([points[::-1], points])[1], table, rtol=1e-10)
     assert_allclose(metric.diameter(points), table.max())
     assert_array_equal(metric.closest_neighbor_index(points[[3, 1]], points), [3, 1])
     assert metric.closest_neighbor_index(points[2], points) == 2

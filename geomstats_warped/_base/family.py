@@ -12,7 +12,7 @@ from autograd.tracer import isbox
 from geomstats.information_geometry.base import InformationManifoldMixin
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching
+from geomstats_warped._base import batching, pairwise
 from geomstats_warped._base.arguments import (
     RandomState,
     as_array,
@@ -27,10 +27,12 @@ from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.space import Space
 from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, require
+from geomstats_warped.numerics.rows import Array, require, rows_of
 
 #: A table of densities keeps a few rows in each chunk, for its matrix products.
 MAX_TABLE_FOOTPRINT = 2**14
+#: Numbers that one generator draws. Changing this changes the draws of a seed.
+DRAW_NUMBERS = 2**16
 
 
 class Family(Space, InformationManifoldMixin):
@@ -131,7 +133,7 @@ class Family(Space, InformationManifoldMixin):
     def point_to_pdf(self, point: ArrayLike) -> Callable[[ArrayLike], Array]:
         """Return the density: a function of x, with the shapes of `log_pdf`."""
         if not isbox(point):
-            self._laws(point).load_all()
+            batching.validate([batching.points(self._geometry, point, "point")])
         return lambda x: anp.exp(self.log_pdf(point, x))
 
     def sample(
@@ -145,11 +147,25 @@ class Family(Space, InformationManifoldMixin):
         operand = self._laws(point)
         count = as_count(n_samples, "n_samples", 0)
         shape = (*operand.shape, count, *self.support_shape)
-        state = operand.load_all()
         if not math.prod(shape):
             return np.empty(shape)
-        with batching.blame("point", operand.shape):
-            return self._sample(state, count, as_generator(random_state)).reshape(shape)
+        result = np.empty((len(operand.rows), count, self._support.size))
+        blocks = list(
+            pairwise.tiles(*result.shape[:2], False, max(1, DRAW_NUMBERS // result.shape[2]))
+        )
+        # A seed for each block makes the draws the same on any number of threads.
+        seeds = as_generator(random_state).integers(2**63, size=len(blocks))
+
+        def task(selection: slice) -> None:
+            for (laws, draws), seed in zip(blocks[selection], seeds[selection], strict=True):
+                block, rng = result[laws, draws], np.random.Generator(np.random.SFC64(seed))
+                with batching.blame("point", operand.shape), rows_of(range(laws.start, laws.stop)):
+                    block[:] = self._sample(operand.load(laws), block.shape[1], rng).reshape(
+                        block.shape
+                    )
+
+        chunks.run(task, len(blocks), DRAW_NUMBERS)
+        return result.reshape(shape)
 
     def maximum_likelihood_fit(self, samples: ArrayLike, weights: Any = None) -> Array:
         """Return the point under which each set of samples is most likely.
@@ -176,7 +192,9 @@ class Family(Space, InformationManifoldMixin):
         tail = samples.shape[-1 - len(self.support_shape) :]
         count, size = tail[0], self._support.size
         weights = as_weights(weights, "weights", count)
-        batching.validate([self._observations(samples, "samples")])
+        # In flat space every finite row is valid.
+        if self._support.constant_curvature != 0 or not np.isfinite(samples).all():
+            batching.validate([self._observations(samples, "samples")])
         operands = [batching.plain(samples, "samples", tail)]
         if weights.ndim > 1:
             operands.append(batching.plain(weights, "weights", (count,)))
@@ -216,6 +234,8 @@ class Family(Space, InformationManifoldMixin):
 def require_spread(samples: Array, weights: Array) -> None:
     """Refuse sets whose weighted samples are all the same."""
     heaviest = samples[np.arange(len(samples)), weights.argmax(axis=1)]
+    if ((samples[:, -1] != heaviest).any(axis=1) & (weights[:, -1] > 0)).all():
+        return
     differs = (samples != heaviest[:, None]).any(axis=2) & (weights > 0)
     require(
         differs.any(axis=1),

@@ -348,18 +348,10 @@ class Metric(RiemannianMetric):
         operand = self._points(points, "points")
         if not operand.shape:
             raise ValueError("points must be a batch; got a single point.")
-        count = operand.shape[-1]
+        state, count = operand.load_all(), operand.shape[-1]
         result = np.zeros((*operand.shape, count))
         if result.size:
-            state = operand.load_all()
-            for index, table in enumerate(result.reshape(-1, count, count)):
-                own = take(state, slice(index * count, (index + 1) * count))
-                for rows, columns in pairwise.tiles(count, count, True):
-                    sides = take(own, rows), take(own, columns)
-                    tile = pairwise.tile_dists(
-                        self._geometry, *sides, (rows, columns), True, n_jobs
-                    )
-                    table[rows, columns], table[columns, rows] = tile, tile.T
+            pairwise.fill(result.reshape(-1, count, count), self._geometry, state, n_jobs)
         return result
 
     def diameter(self, points: ArrayLike) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from geomstats_warped._base.batching import blame
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.nearest import indexed_squared_dists
-from geomstats_warped.numerics.rows import Array, RowError
+from geomstats_warped.numerics.rows import Array, RowError, rows_of, take
 
 #: Pairs in a tile. Its index arrays stay small, and it outlasts starting a worker.
 TILE_PAIRS = 2**19
@@ -18,7 +18,8 @@ def tiles(
     n_rows: int, n_columns: int, symmetric: bool, pairs: int = TILE_PAIRS
 ) -> Iterator[tuple[slice, slice]]:
     """Cover a table, or the upper half of a symmetric one."""
-    height = max(1, min(n_rows, math.isqrt(pairs)))
+    # As square as the shorter side allows.
+    height = max(1, min(n_rows, max(math.isqrt(pairs), pairs // n_columns)))
     width = height if symmetric else pairs // height
     for top in range(0, n_rows, height):
         for left in range(top if symmetric else 0, n_columns, width):
@@ -51,3 +52,24 @@ def tile_dists(
             raise
     table[first, second] = np.sqrt(squares)
     return table + table.T if on_diagonal else table
+
+
+def fill(tables: Array, geometry: Geometry, state: State, n_jobs: int | None) -> None:
+    """Fill symmetric tables (sets, n, n) with the distances among each n points in turn."""
+    count = tables.shape[1]
+    if len(tables) > 1:
+        first, second = np.triu_indices(count, 1)
+        left, right = (
+            np.add.outer(count * np.arange(len(tables)), i).ravel() for i in (first, second)
+        )
+        with blame("points", tables.shape[:2]), rows_of(left):
+            squares = indexed_squared_dists(geometry, state, state, left, right, n_jobs)
+        tables[:, first, second] = tables[:, second, first] = np.sqrt(squares).reshape(
+            len(tables), -1
+        )
+        return
+    for rows, columns in tiles(count, count, True):
+        tile = tile_dists(
+            geometry, take(state, rows), take(state, columns), (rows, columns), True, n_jobs
+        )
+        tables[0, rows, columns], tables[0, columns, rows] = tile, tile.T

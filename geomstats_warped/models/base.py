@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.family import Family
-from geomstats_warped.numerics import chunks, karcher
+from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, rows_of, take
 from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
@@ -76,16 +76,9 @@ class LocationScaleFamily(WarpedSpace, Family):
     def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
         base, (location, sigma) = self._support, law[0]
         owners = np.arange(len(sigma)).repeat(count)
-        result = np.empty((len(owners), base.size))
-
-        def task(rows: slice) -> None:
-            means = take(location, owners[rows])
-            result[rows] = base.exp(means, base.unwhiten(means, coordinates[rows]))
-
+        means = take(location, owners)
         with rows_of(owners):
-            coordinates = self._draw(sigma, count, rng)
-            chunks.run(task, len(owners), base.footprint, costly=base.is_costly)
-        return result
+            return base.exp(means, base.unwhiten(means, self._draw(sigma, count, rng)))
 
     def _grouped(self, samples: Array, weights: Array) -> tuple[State, csr_array, Array]:
         """Return the samples that have weight, their averaging, and cheap centres."""

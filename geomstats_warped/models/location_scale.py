@@ -11,6 +11,7 @@ from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.models.base import LocationScaleFamily
 from geomstats_warped.numerics import descent, karcher
 from geomstats_warped.numerics.fibers.sphere import unit
+from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.radial import RadialLaw
 from geomstats_warped.numerics.rows import Array, require
 from geomstats_warped.numerics.warped.engine import Engine
@@ -96,6 +97,13 @@ class LocationScaleDistributions(LocationScaleFamily):
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         require_spread(samples, weights)
+        if self._support.constant_curvature:
+            return self._maximize(samples, weights)
+        # A large offset would leave too few digits for the gradient to vanish.
+        mean, offsets = density.center(samples, weights)
+        return self._maximize(offsets, weights) + np.pad(mean, ((0, 0), (0, 1)))
+
+    def _maximize(self, samples: Array, weights: Array) -> Array:
         geometry, (state, average, centers) = self._geometry, self._grouped(samples, weights)
         pulls, everyone = karcher.Pulls(self._support, state, average), np.arange(len(samples))
 

@@ -151,9 +151,7 @@ class VonMisesFisherDistributions(Family):
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         require_spread(samples, weights)
-        mean, offsets = density.center(
-            samples / np.linalg.norm(samples, axis=2, keepdims=True), weights
-        )
+        mean, offsets = density.center(samples / norm(samples)[:, :, None], weights)
         direction, length = sphere.unit(mean)
         deficit = dot(weights, dot(offsets, offsets)) / (1 + length)
         kappa = bessel.inverse_ratio(self.sample_dim, length, deficit)

@@ -69,7 +69,7 @@ class MultivariateNormalMetric(Metric):
         """Return the Calvo–Oller distance: an approximation of `dist`, from below.
 
         It is a metric in its own right, is affine-invariant, and is tight for
-        near pairs. For far means it is too short by up to a factor √2.
+        near pairs. For very far means it tends to `dist` over √2.
         """
         return self._between(bounds.calvo_oller, (), point_a=point_a, point_b=point_b)
 

@@ -34,6 +34,8 @@ MAX_TAIL = 1e-11
 MAX_PANELS = 24
 #: On a resolved panel the density stays below this multiple of its largest sample.
 ENVELOPE = 1.3
+#: Laws that are integrated in one call when drawing, which bounds its memory.
+MAX_LAWS = 1024
 EXTENT = 1e-9, 1e9
 
 
@@ -208,6 +210,10 @@ class RadialLaw(Warping):
     def draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         """Draw `count` radii for each σ, by rejection under a step function."""
         scales, which = np.unique(sigma, return_inverse=True)
+        if len(scales) > MAX_LAWS:
+            return np.concatenate(
+                [self.draw(half, count, rng) for half in np.array_split(sigma, 2)]
+            )
         frame, panels, densities, _ = self._integrate(scales)
         panels, ceiling = take((panels, ENVELOPE * densities.max(axis=1)), panels.law.argsort())
         areas = ceiling * panels.width

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import geomstats_warped as gw
-from tests.catalog import gaussian
+from tests.catalog import build, gaussian
 
 Model = gw.LocationScaleDistributions
 SIGMAS = np.array([1e-3, 0.3, 1, 20])
@@ -114,3 +114,10 @@ def test_refusals():
         Model(Euclidean(1), lambda r, s: anp.where(r < s, 0 * r, -np.inf))
     with pytest.raises(ValueError, match="base_space must be"):
         Model(SPDMatrices(2), gaussian)
+
+
+def test_fit_ignores_offset_and_units():
+    space = build("student")
+    x = space.sample([0, 0, 1], 50, random_state=0)
+    moved = space.maximum_likelihood_fit(1e-3 * (x + 1e9))
+    assert_allclose(1e3 * moved - [1e9, 1e9, 0], space.maximum_likelihood_fit(x), atol=1e-6)

@@ -63,9 +63,10 @@ def _solve(
         )
         rows = np.flatnonzero(~is_near)
         principal = reduction.principal(take(start, rows), take(end, rows))
-        with rows_of(rows):
-            pair, problem, frame, skew, value, _ = far.shortest(principal)
-        yield _Solved(rows, pair, problem, skew, value, Singular, frame)
+        for batch in far.batches(principal):
+            with rows_of(rows[batch]):
+                pair, problem, frame, skew, value, _ = far.shortest(take(principal, batch))
+            yield _Solved(rows[batch], pair, problem, skew, value, Singular, frame)
 
 
 def squared_dist(start: Normals, end: Normals) -> Array:

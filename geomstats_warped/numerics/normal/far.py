@@ -40,6 +40,8 @@ RIVAL_ITERATIONS = 25
 SAME = 1e-9
 #: Past this ratio of standard deviations, float64 cannot rank many rivals.
 MAX_SPAN = 1e15
+#: Numbers in each array of the starts that are tried at once.
+MAX_NUMBERS = 2**18
 
 UNRESOLVED = (
     "the geodesic solver cannot converge: the covariances differ by too many "
@@ -105,6 +107,13 @@ def _possible_cuts(principal: Principal) -> Array:
     low = principal.std[:, 1:].min(axis=1, where=possible, initial=np.inf)
     reach = norm(principal.mean) * norm(principal.mean / principal.std)
     return possible & ((high > MIN_CONTRAST * low) & (reach > MIN_REACH))[:, None]
+
+
+def batches(principal: Principal) -> list[Array]:
+    """Split rows so that the starts of each batch fit in a bounded memory."""
+    numbers = _possible_cuts(principal).sum(axis=1) * principal.std.shape[1] ** 2
+    group = numbers.cumsum() // MAX_NUMBERS
+    return np.split(np.arange(len(group)), np.flatnonzero(np.diff(group)) + 1)
 
 
 def shortest(principal: Principal) -> Candidate:

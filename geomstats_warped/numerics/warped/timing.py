@@ -23,6 +23,8 @@ MAX_DEPTH = 60.0
 #: Time left, in units of a, at which to add nodes; and at which one step of
 #: Heun's method ends the geodesic, with an error of its cube.
 ROUGHLY, CLOSE = 3e-3, 4e-5
+#: Below this advance of w, a straight line guesses it better than a cone does.
+SHORT_ADVANCE = 0.05
 #: The quadrature must give back the initial velocity to this much.
 CONSISTENT = 2e-12
 
@@ -73,7 +75,7 @@ def _course(tables: Tables, s: Array, link: Link) -> tuple[_Course, Array]:
     end = np.interp(there + sign * height, tables.heights, tables.grid)
     far = np.copysign(np.sqrt(np.abs(end - turning)), time) - origin
     near = link.length * np.exp(-log_a) * (np.abs(rise) + TINY) / (2 * np.abs(origin) + TINY)
-    advance = np.where((near < 0.05) | ~(far > 0), np.minimum(near, 1.0), far)
+    advance = np.where((near < SHORT_ADVANCE) | ~(far > 0), np.minimum(near, 1.0), far)
     course = _Course(sign * s, origin, shares, log_betas, np.exp(-2 * h), rise, link.length)
     return course, np.where(found, advance, np.nan)
 

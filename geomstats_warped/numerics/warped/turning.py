@@ -36,6 +36,8 @@ MAX_BOOST = 32
 #: length is stationary, so its error is near the cube of the residual.
 FOR_LENGTH, FOR_VELOCITY = 1e-5, 2e-10
 MAX_STEP, MAX_ITERATIONS, MAX_POLISHES = 3.0, 60, 3
+#: The derivatives from the rough phase hold for steps up to this.
+MAX_POLISH_STEP = 0.02
 #: Step of a difference quotient. Near an apex it grows, as θ responds ever less.
 DIFFERENCE, MAX_DIFFERENCE = 1e-6, 0.05
 #: A shorter secant than this tells more of rounding than of the slope.
@@ -76,9 +78,8 @@ def _finish(values: Array, jacobian: Array, step: Array) -> Array:
     parts = len(step)
     change = (jacobian * step).sum(axis=1)
     final = values + change
-    final[-2] = values[-2] - 0.5 * (np.expm1(values[:parts]) * change[parts : 2 * parts]).sum(
-        axis=0
-    )
+    overshoot, share_change = np.expm1(values[:parts]), change[parts : 2 * parts]
+    final[-2] = values[-2] - 0.5 * (overshoot * share_change).sum(axis=0)
     return final
 
 
@@ -116,10 +117,8 @@ class _Solver:
         """Return the roots, the last derivatives, the finished sweeps, and statuses."""
         parts, count = unknown.shape
         roots, status = unknown.copy(), np.full(count, FAILED)
-        jacobians, finals = (
-            np.zeros((4 * parts + 4, parts, count)),
-            np.zeros((4 * parts + 4, count)),
-        )
+        finals = np.zeros((4 * parts + 4, count))
+        jacobians = np.zeros((len(finals), parts, count))
         rows, step, best = np.arange(count), np.zeros_like(unknown), np.full(count, np.inf)
         floor = depth_to_z(problem.width, problem.room)
         for _ in range(MAX_ITERATIONS):
@@ -132,11 +131,8 @@ class _Solver:
             if pinned.any():
                 # The fibre that falls short stays so, and z stays at the floor.
                 at = np.flatnonzero(pinned)
-                short, residual, system = (
-                    residual[:, at].argmin(axis=0),
-                    residual.copy(),
-                    system.copy(),
-                )
+                short = residual[:, at].argmin(axis=0)
+                residual, system = residual.copy(), system.copy()
                 residual[short, at], system[short, :, at] = 0, np.eye(parts)[0]
             size = np.abs(residual).max(axis=0)
             newton = _solve_linear(system, -residual)
@@ -156,10 +152,8 @@ class _Solver:
             )
             if not going.all():
                 at = np.flatnonzero(done)
-                roots[:, rows[at]], jacobians[..., rows[at]] = (
-                    (unknown + step)[:, at],
-                    jacobian[..., at],
-                )
+                roots[:, rows[at]] = (unknown + step)[:, at]
+                jacobians[..., rows[at]] = jacobian[..., at]
                 finals[:, rows[at]] = _finish(values, jacobian, newton)[:, at]
                 status[rows[at]] = np.where(
                     shortfall[at] > phase.residual, self._floor_status, SOLVED
@@ -206,7 +200,7 @@ class _Solver:
                 slopes += missed[:, None] * np.where(square > MIN_SECANT**2, moved / square, 0.0)
             step = _solve_linear(slopes[:parts], -values[:parts])
             last_step[:, rows], last_values[:, rows], jacobian[..., rows] = step, values, slopes
-            small = np.abs(step).max(axis=0) < ROUGH.residual * 10
+            small = np.abs(step).max(axis=0) < MAX_POLISH_STEP
             resolved = values[-1] <= MAX_TAIL
             done = small & resolved & (np.abs(values[:parts]).max(axis=0) <= residual)
             finals[:, rows], pending[rows] = _finish(values, slopes, step), ~done
