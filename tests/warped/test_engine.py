@@ -124,3 +124,23 @@ def test_bad_definitions():
         gw.WarpedManifold(Euclidean(1, equip=False), one, one)
     with pytest.raises(ValueError, match=r"point_a\[1\]: is not a unit vector"):
         gw.WarpedManifold(Hypersphere(1), one, one).metric.dist([[1, 0, 1], [1, 1, 1]], [1, 0, 1])
+
+
+@pytest.mark.parametrize(("seed", "n_fibers"), [(9, 2), (39, 2), (90, 1), (92, 1)])
+def test_no_detour_beats_the_distance_over_stepped_fibres(seed, n_fibers):
+    rng = np.random.default_rng(seed)
+
+    def staircase():
+        heights, slopes = rng.uniform(0, 0.5, 3), rng.uniform(0.5, 3, 3)
+        steps = list(zip(heights, slopes, rng.uniform(-2, 2, (2, 3))[1], strict=True))
+        return lambda s: (
+            s**0.05 * anp.exp(sum(2 * h * anp.tanh(2 * k * (anp.log(s) - c)) for h, k, c in steps))
+        )
+
+    space = gw.WarpedManifold([LINE] * n_fibers, inverse, [staircase() for _ in range(n_fibers)])
+    (a, b), x = np.exp(rng.uniform(-2, 2, (2, 60))), 10 ** rng.uniform(-1, 1, (60, n_fibers))
+    via = np.exp(rng.uniform(-3, 3, 60))
+    start, end = np.column_stack([0 * x, a]), np.column_stack([x, b])
+    stop = np.column_stack([x * rng.random((60, n_fibers)) ** 3, via])
+    dist = space.metric.dist
+    assert np.all(dist(start, end) <= dist(start, stop) + dist(stop, end))

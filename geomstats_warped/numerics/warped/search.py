@@ -143,12 +143,27 @@ def shortest(tables: Tables, ends: Ends, residual: float, memory: Array | None) 
     if not tables.trend:
         return _general(tables, ends, residual)
     best = turning.solve(tables, tables.trend, ends, residual, memory)
-    failed = np.flatnonzero(best.status == FAILED)
+    doubtful = best.status == FAILED
     if not tables.is_unique:
-        window = _Window(tables, ends)
-        levels = np.hstack([window.detours, window.level(-tables.trend * SHARES)])
-        levels[~window.is_bent] = np.nan
-        _deep_starts(tables, ends, tables.trend, levels, residual, best)
-    if failed.size:
-        _merge(best, failed, _general(tables, take(ends, failed), residual))
+        window, sign = _Window(tables, ends), tables.trend
+        if ends.dists.shape[1] > 1:
+            # With several fibres, a turning point alone does not single out a geodesic.
+            doubtful |= window.is_bent
+        elif window.is_bent.any():
+            bent = np.flatnonzero(window.is_bent)
+            furthest = window.level(np.array([-sign]))[bent, 0]
+            rows, levels = turning.crossings(tables, sign, take(ends, bent), furthest)
+            if rows.size:
+                rows = bent[rows]
+                rivals = turning.solve(tables, sign, take(ends, rows), residual, level=levels)
+                _merge(best, rows, rivals)
+                doubtful[rows[rivals.status == FAILED]] = True
+            # A path along the end of the table may be shorter still.
+            edge = np.where(
+                window.is_bent & window.touches(sign), window.level(np.array([-sign]))[:, 0], np.nan
+            )
+            _deep_starts(tables, ends, sign, edge[:, None], residual, best)
+    if doubtful.any():
+        rows = np.flatnonzero(doubtful)
+        _merge(best, rows, _general(tables, take(ends, rows), residual))
     return best

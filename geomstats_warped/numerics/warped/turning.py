@@ -42,6 +42,10 @@ MAX_POLISH_STEP = 0.02
 DIFFERENCE, MAX_DIFFERENCE = 1e-6, 0.05
 #: A shorter secant than this tells more of rounding than of the slope.
 MIN_SECANT = 1e-9
+#: Turning points in a scan, and halvings of each bracket that it finds.
+SCAN_LEVELS, SCAN_BISECTIONS = 40, 6
+#: A start at a given level gets more nodes, lest a rough rule send it to another root.
+LEVEL_BOOST = 2.0
 #: Below this slope in z, θ is close to its limit at an apex.
 SATURATED = 0.1
 
@@ -90,7 +94,7 @@ class _Solver:
         self._rates, self._sign = tables.rates, sign
         self._floor_status = APEX if tables.collapses(sign) else OUTSIDE
 
-    def _evaluate(self, problem: Problem, unknown: Array, phase: _Phase, depth: Array) -> Array:
+    def evaluate(self, problem: Problem, unknown: Array, phase: _Phase, depth: Array) -> Array:
         """Sweep each row with as many nodes as its range of s calls for."""
         extent = np.fmax(depth, problem.width)
         wanted = (phase.nodes + phase.density * extent) * problem.boost
@@ -108,7 +112,7 @@ class _Solver:
         # Differences look back from z, which keeps them inside the table.
         stacked = unknown[:, None] - np.eye(parts, parts + 1, 1)[:, :, None] * steps[:, None]
         copies = np.arange((parts + 1) * count) % count
-        values = self._evaluate(
+        values = self.evaluate(
             problem.at(copies), stacked.reshape(parts, -1), phase, depth[copies]
         ).reshape(-1, parts + 1, count)
         return values[:, 0], (values[:, :1] - values[:, 1:]) / steps
@@ -191,7 +195,7 @@ class _Solver:
             if not rows.size:
                 break
             own, unknown, slopes = problem.at(rows), roots[:, rows], jacobian[..., rows]
-            values = self._evaluate(own, unknown, fine, turn(own, unknown[0])[1])
+            values = self.evaluate(own, unknown, fine, turn(own, unknown[0])[1])
             if polish:
                 # Broyden's update, from the last two sweeps.
                 moved = last_step[:, rows]
@@ -216,6 +220,42 @@ class _Solver:
         return roots, finals, status
 
 
+def _pose(tables: Tables, sign: int, ends: Ends) -> tuple[Problem, Array, Array]:
+    """Order the ends; return the problems, with log a and k at their lower ends."""
+    change = sign * ends.change
+    start = sign * ends.start + np.minimum(change, 0.0)
+    log_a, k, log_betas = tables.split(tables.whole(sign * start))
+    log_spans = log_betas + np.log(np.maximum(ends.dists.T, MIN_DIST))
+    room = start - (tables.low if sign > 0 else -tables.high)
+    return Problem(start, np.abs(change), log_spans, room, np.ones_like(start)), log_a, k
+
+
+def crossings(tables: Tables, sign: int, ends: Ends, furthest: Array) -> tuple[Array, Array]:
+    """Scan turning points as far as s = `furthest`, with one fibre.
+
+    Returns the rows and the levels at which θ rises through d. Each is a locally
+    shortest geodesic.
+    """
+    problem, solver = _pose(tables, sign, ends)[0], _Solver(tables, sign)
+
+    def falls_short(rows: Array, depth: Array) -> Array:
+        own = problem.at(rows)
+        return solver.evaluate(own, depth_to_z(own.width, depth)[None], FINE, depth)[0] < 0
+
+    # Equal steps in √δ, in which θ is smooth.
+    depths = np.outer(problem.start - sign * furthest, np.linspace(0, 1, SCAN_LEVELS + 1)[1:] ** 2)
+    short = falls_short(np.arange(len(depths)).repeat(SCAN_LEVELS), depths.ravel()).reshape(
+        depths.shape
+    )
+    rows, index = np.nonzero(short[:, :-1] & ~short[:, 1:])
+    low, high = depths[rows, index], depths[rows, index + 1]
+    for _ in range(SCAN_BISECTIONS if rows.size else 0):
+        middle = (low + high) / 2
+        deeper = falls_short(rows, middle)
+        low, high = np.where(deeper, middle, low), np.where(deeper, high, middle)
+    return rows, sign * (problem.start[rows] - low)
+
+
 def solve(
     tables: Tables,
     sign: int,
@@ -229,19 +269,15 @@ def solve(
     They start from `memory`, or from a turning point at s = `level`, or from
     the local shape of β.
     """
-    change = sign * ends.change
-    start = sign * ends.start + np.minimum(change, 0.0)
-    log_a, k, log_betas = tables.split(tables.whole(sign * start))
-    log_spans = log_betas + np.log(np.maximum(ends.dists.T, MIN_DIST))
-    room = start - (tables.low if sign > 0 else -tables.high)
-    problem = Problem(start, np.abs(change), log_spans, room, np.ones_like(start))
-
+    problem, log_a, k = _pose(tables, sign, ends)
+    log_spans = problem.log_spans
     unknown = np.zeros_like(log_spans)
     if level is None:
         square = 0.5 * (np.abs(k) * np.exp(2 * (log_spans - log_a))).sum(axis=0)
         unknown[0] = 0.5 * np.log(square) - 0.25 * np.log1p(square)
     else:
-        unknown[0] = depth_to_z(problem.width, np.maximum(start - sign * level, 0.0))
+        unknown[0] = depth_to_z(problem.width, np.maximum(problem.start - sign * level, 0.0))
+        problem.boost[:] = LEVEL_BOOST
     if memory is not None:
         unknown = np.where(np.isnan(memory.T), unknown, memory.T)
     roots, finals, status = _Solver(tables, sign).solve(problem, unknown, residual)
@@ -250,6 +286,6 @@ def solve(
 
     at_a, at_b = finals[2 * len(k) : -2].reshape(2, len(k) + 1, -1)
     at_b[0] *= -1
-    velocity = np.where(change < 0, at_b, at_a)
+    velocity = np.where(sign * ends.change < 0, at_b, at_a)
     length = np.where(status == FAILED, np.inf, finals[-2])
     return Paths(length, sign * velocity[0], velocity[1:].T, status)
