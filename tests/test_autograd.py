@@ -43,6 +43,40 @@ def test_metric(space, bound):
     check_gradients(space.projection, [b], [tangent(b)])
 
 
+@pytest.mark.parametrize(
+    "build",
+    [
+        gw.MultivariateNormalDistributions,
+        gw.DiagonalNormalDistributions,
+        gw.IsotropicNormalDistributions,
+    ],
+)
+def test_exp_gradient_ignores_the_origin_of_the_means(build):
+    space = build(2)
+    point = space.random_point()
+    velocity, weights = space.random_tangent_vec(point), np.random.normal(size=point.shape)
+    shifted = point + 1e12 * (np.arange(len(point)) < 2)
+    gradient = grad(lambda v, p: anp.sum(weights * space.metric.exp(v, p)), (0, 1))
+    assert_allclose(gradient(velocity, shifted), gradient(velocity, point), rtol=1e-9)
+
+
+@pytest.mark.parametrize("length", [10, 25, 40, 60, 100])
+def test_exp_gradient_of_a_long_geodesic_is_right_or_refused(length):
+    metric = gw.IsotropicNormalDistributions(1).metric
+    velocity = length * np.array([0.6, 0.8 / np.sqrt(2)])
+
+    def closed_form(v):
+        rate = anp.sqrt(v[0] ** 2 / 2 + v[1] ** 2)
+        return -anp.log(anp.cosh(rate) - v[1] / rate * anp.sinh(rate))
+
+    gradient = grad(lambda v: anp.log(metric.exp(v, [0, 1])[1]))
+    if length < 30:
+        assert_allclose(gradient(velocity), grad(closed_form)(velocity), rtol=1e-6)
+    else:
+        with pytest.raises(gw.ConvergenceError, match="differentiate exp"):
+            gradient(velocity)
+
+
 def test_coincident_points(space):
     point = space.random_point()
     for function in (space.metric.squared_dist, space.metric.dist):

@@ -114,6 +114,10 @@ class Geometry(ABC):
         """Return a length over which the coordinates are nearly linear."""
         return 1.0
 
+    def centered(self, state: State) -> State:
+        """Set to zero the coordinates along which a shift preserves the metric."""
+        return state
+
     # Geodesics
 
     @abstractmethod

@@ -47,6 +47,9 @@ class Euclidean(Geometry):
     def curvature(self, state: Array, a: Array, b: Array, c: Array) -> Array:
         return np.zeros_like(a)
 
+    def centered(self, state: Array) -> Array:
+        return np.zeros_like(state)
+
     def exp(self, state: Array, velocity: Array) -> Array:
         return state + velocity
 

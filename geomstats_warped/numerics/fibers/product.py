@@ -86,6 +86,9 @@ class Product(Geometry):
     def curvature(self, state: State, a: Array, b: Array, c: Array) -> Array:
         return np.hstack(self._each("curvature", state, a, b, c))
 
+    def centered(self, state: State) -> State:
+        return tuple(self._each("centered", state))
+
     def exp(self, state: State, velocity: Array) -> Array:
         return np.hstack(self._each("exp", state, velocity))
 

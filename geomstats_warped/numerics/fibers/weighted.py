@@ -69,6 +69,9 @@ class Weighted(Geometry):
     def curvature(self, state: State, a: Array, b: Array, c: Array) -> Array:
         return self._base.curvature(state, a, b, c)
 
+    def centered(self, state: State) -> State:
+        return self._base.centered(state)
+
     def exp(self, state: State, velocity: Array) -> Array:
         return self._base.exp(state, velocity)
 

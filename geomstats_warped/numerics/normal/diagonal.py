@@ -100,6 +100,9 @@ class DiagonalGeometry(Geometry):
         shot = half_plane.shoot(ROOT_2, state.std, link)
         return link, shot, Diagonal(state.mean + shot.travel, shot.sigma**2, shot.sigma)
 
+    def centered(self, state: Diagonal) -> Diagonal:
+        return state._replace(mean=np.zeros_like(state.mean))
+
     def exp(self, state: Diagonal, velocity: Array) -> Array:
         return self.join(*self._shoot(state, velocity)[2][:2])
 

@@ -110,6 +110,9 @@ class NormalGeometry(Geometry):
         mean = state.mean + matvec(state.cov.factor, motion.mean)
         return self.join(mean, covariance.from_factor(frame)), frame, motion
 
+    def centered(self, state: Normals) -> Normals:
+        return state._replace(mean=np.zeros_like(state.mean))
+
     def exp(self, state: Normals, velocity: Array) -> Array:
         return self._follow(state, velocity)[0]
 

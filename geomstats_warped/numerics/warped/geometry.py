@@ -106,6 +106,9 @@ class WarpedGeometry(Geometry):
     def step_scale(self, state: Scaled) -> Array:
         return np.minimum(self.profile.scales(state.sigma)[0] * state.sigma, 1.0)
 
+    def centered(self, state: Scaled) -> Scaled:
+        return state._replace(location=self.fiber.centered(state.location))
+
     def metric_gradient(self, state: Scaled, left: Array, right: Array) -> Array:
         (location, sigma), u, v = state, left[:, :-1], right[:, :-1]
         alpha, betas = self.profile.scales(sigma)
