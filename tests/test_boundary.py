@@ -129,3 +129,9 @@ def test_pairwise_across_tiles():
     points = space.random_point(800)
     expected = space.metric.dist(points[:, None], points)
     assert_allclose(space.metric.dist_pairwise(points), expected, rtol=1e-12)
+
+
+def test_a_missing_entry_of_a_nullable_frame_is_named():
+    frame = pd.DataFrame([[1, 2, 3], [1, None, 3]], dtype="Float64")
+    with pytest.raises(ValueError, match=r"point_a\[1, 1\]: is missing"):
+        gw.VonMisesFisherDistributions(3).metric.dist(frame, [1, 2, 3])

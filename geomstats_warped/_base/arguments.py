@@ -23,10 +23,14 @@ def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
         raise ValueError(f"{name} is required; got None.")
     try:
         array = np.asarray(value)
-        if array.dtype == object:
-            array = array.astype(float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a regular array of numbers: {error}") from None
+    if array.dtype == object:
+        try:
+            array = array.astype(float)
+        except (TypeError, ValueError):
+            is_real = np.vectorize(lambda entry: isinstance(entry, numbers.Real))
+            check(is_real(array), name, "is missing, or not a number")
     if array.dtype.kind not in "fiub":
         raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.")
     if np.ma.is_masked(value):
