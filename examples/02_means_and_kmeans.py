@@ -78,6 +78,7 @@ plt.show()
 # electrodes is new. The third metric sees the covariances alone.
 
 # %%
+codes = np.unique(gestures, return_inverse=True)[1]
 candidates = {
     "Fisher-Rao": (space, points),
     "geomstats' default": (default, points),
@@ -90,7 +91,6 @@ for name, (each, X) in candidates.items():
         learning.KNeighborsClassifier(each, 5),
         make_pipeline(learning.TangentCoordinates(each), LogisticRegression(max_iter=1000)),
     )
-    codes = np.unique(gestures, return_inverse=True)[1]
     scores = [
         cross_val_score(model, X, codes, groups=experiments, cv=LeaveOneGroupOut()).mean()
         for model in models

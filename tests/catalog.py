@@ -90,3 +90,8 @@ def separated(space, n_clusters, count, spread=0.05, gap=1.0):
     centers = space.metric.geodesic(start, initial_tangent_vec=direction)(times)
     points = np.vstack([cluster(space, c, spread, count) for c in centers])
     return points, np.repeat(np.arange(n_clusters), count)
+
+
+def mapped(space, points, matrix, shift=0.0):
+    mean, cov = space.unpack(points)
+    return space.pack(mean @ matrix.T + shift, matrix @ cov @ matrix.T)

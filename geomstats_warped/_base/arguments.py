@@ -63,14 +63,6 @@ def as_finite(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
     return array
 
 
-def as_matrix(value: ArrayLike, name: str, size: int) -> Array:
-    """Return a finite table with one item of `size` numbers in each row."""
-    array = as_finite(value, name, (size,))
-    if array.ndim != 2:
-        raise ValueError(f"{name} must have shape (n, {size}); got {array.shape}.")
-    return array
-
-
 def as_weights(value: ArrayLike | None, name: str, count: int) -> Array:
     """Return `count` weights along the last axis, scaled to sum to 1."""
     if count == 0:

@@ -12,7 +12,7 @@ from geomstats_warped.models.isotropic_normal import IsotropicNormalDistribution
 from geomstats_warped.normal.pairs import sample_dim_of
 from geomstats_warped.normal.space import MultivariateNormalDistributions
 from geomstats_warped.normal.submanifolds import DiagonalNormalDistributions
-from geomstats_warped.numerics.mixture.components import Components, roots
+from geomstats_warped.numerics.mixture.components import Components, precisions, roots
 from geomstats_warped.numerics.rows import Array
 
 
@@ -71,7 +71,6 @@ def write(
     weights, means, covs = mixture
     inverse = roots(covs)[1]
     upper = inverse if inverse.ndim == 2 else inverse.mT
-    precisions = upper**2 if inverse.ndim == 2 else upper @ inverse
     own: Any = {"spherical": (slice(None), 0), "tied": 0}.get(kind, ...)
     model = GaussianMixture(len(weights), covariance_type=kind, random_state=random_state)
     model.weights_, model.means_, model.covariances_ = (
@@ -79,7 +78,8 @@ def write(
         means.copy(),
         covs[own].copy(),
     )
-    model.precisions_cholesky_, model.precisions_ = upper[own].copy(), precisions[own].copy()
+    model.precisions_cholesky_ = upper[own].copy()
+    model.precisions_ = precisions(inverse)[own].copy()
     model.converged_, model.n_iter_, model.lower_bound_, model.n_features_in_ = (
         True,
         0,

@@ -3,7 +3,6 @@
 import warnings
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
@@ -50,7 +49,7 @@ class KarcherMean(BaseEstimator):
         """Find the mean of the points `X`, with optional non-negative `weights`."""
         tol, max_iter = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
         (geometry, points, state), shares, _ = load(self.space, X).weighted(weights, "weights")
-        average = karcher.averaging(np.zeros(len(points), int), shares, 1)
+        average = karcher.one_group(shares)
         with blame("X", ()):
             if self.init_point is not None:
                 start = load_one(self.space, self.init_point, "init_point")

@@ -1,5 +1,6 @@
 """Nearest-neighbour classification."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -41,17 +42,18 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsClassifier":
         """Store the points `X` and their labels `y`."""
-        geometry, points, _ = load(self.space, X)
+        geometry, points, state = load(self.space, X)
         as_count(self.n_neighbors, "n_neighbors")
         as_option(self.weights, "weights", ("uniform", "distance"))
         labels = column_or_1d(y, warn=True)
         check_consistent_length(points, labels)
         check_classification_targets(labels)
         self.classes_, self._targets = np.unique(labels, return_inverse=True)
-        average = karcher.averaging(np.zeros(len(points), int), np.ones(len(points)), 1)
+        average = karcher.one_group(np.ones(len(points)))
         with blame("X", (len(points),)):
             self._origin = geometry.centroid(points, average)[0]
-            self._known = nearest.cloud(geometry, geometry.prepare(points.copy()), self._origin)
+            # The state may share memory with X.
+            self._known = nearest.cloud(geometry, copy.deepcopy(state), self._origin)
         return self
 
     def kneighbors(

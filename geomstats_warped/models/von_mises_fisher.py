@@ -13,7 +13,6 @@ from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rejection import rejection_sample
 from geomstats_warped.numerics.rows import Array, dot, norm
-from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.polar import PolarGeometry, PolarWarping
 from geomstats_warped.warped.metric import WarpedMetric
 
@@ -55,8 +54,7 @@ class VonMisesFisherWarping(PolarWarping):
 
 @functools.lru_cache(maxsize=32)
 def _geometry(n: int) -> PolarGeometry:
-    warping = VonMisesFisherWarping(n)
-    return PolarGeometry(n, Engine(warping), warping)
+    return PolarGeometry(n, VonMisesFisherWarping(n))
 
 
 class VonMisesFisherDistributions(Family):

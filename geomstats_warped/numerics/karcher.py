@@ -17,6 +17,11 @@ def averaging(groups: Array, weights: Array, n_groups: int) -> csr_array:
     return csr_array((shares, (groups, np.arange(len(groups)))), shape=(n_groups, len(groups)))
 
 
+def one_group(weights: Array) -> csr_array:
+    """Return the `averaging` of all rows together."""
+    return averaging(np.zeros(len(weights), int), weights, 1)
+
+
 def blank_memory(geometry: Geometry, count: int) -> Array:
     """Return room for what `log` remembers of `count` pairs."""
     return np.full((count, geometry.memory_size), np.nan)

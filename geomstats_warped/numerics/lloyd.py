@@ -29,8 +29,7 @@ class Lloyd:
 
     def __init__(self, geometry: Geometry, points: Array, state: State, weights: Array):
         self._geometry, self._points, self._weights = geometry, points, weights
-        average = karcher.averaging(np.zeros(len(points), int), weights, 1)
-        self._origin = geometry.centroid(points, average)[0]
+        self._origin = geometry.centroid(points, karcher.one_group(weights))[0]
         self._cloud = nearest.cloud(geometry, state, self._origin)
 
     def _dists(self, centers: State, which: Array, rows: Array) -> Array:

@@ -15,17 +15,12 @@ from scipy.stats import multivariate_normal
 
 import geomstats_warped as gw
 from geomstats_warped.numerics.normal import far, lift, newton
-from tests.catalog import reference
+from tests.catalog import mapped, reference
 
 Normals = gw.MultivariateNormalDistributions
 PLANE = Normals(2)
 TABLE_2 = [2.77395, 3.67027, 4.52933, 5.26093, 5.87480]
 TABLE_2 += [6.39439, 6.84043, 7.22903, 7.57221, 7.87896]
-
-
-def mapped(space, points, matrix, shift=0.0):
-    mean, cov = space.unpack(points)
-    return space.pack(mean @ matrix.T + shift, matrix @ cov @ matrix.T)
 
 
 @pytest.mark.parametrize("row", reference("normal_dist"), ids=lambda row: row["kind"])

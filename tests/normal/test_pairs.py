@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 import geomstats_warped as gw
 from geomstats_warped import normal
-from tests.catalog import reference
+from tests.catalog import mapped, reference
 
 Normals = gw.MultivariateNormalDistributions
 UPPER = [
@@ -17,11 +17,6 @@ UPPER = [
     normal.upper_bound_3,
     normal.upper_bound_123,
 ]
-
-
-def mapped(space, points, matrix):
-    mean, cov = space.unpack(points)
-    return space.pack(mean @ matrix.T, matrix @ cov @ matrix.T)
 
 
 def embedding_distance(row):

@@ -1,4 +1,4 @@
-"""Products of geometries, and geometries whose factors are weighted."""
+"""Products of geometries."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise

@@ -21,6 +21,12 @@ def _trace(stack: Array) -> Array:
     return linalg.diagonal(stack).sum(axis=1)
 
 
+def is_wide(values: Array) -> Array:
+    """Tell which rows of eigenvalues of X⁻¹Y − I span too much to give their logarithms."""
+    reach = np.maximum(1 + values.max(axis=1), 1.0)
+    return ~(reach < MAX_RANGE * (1 + values.min(axis=1)))
+
+
 def log_spectrum(
     start: Factored, end: Factored, frame_kind: Literal["F", "dual"] | None = None
 ) -> tuple[Array, Array]:
@@ -34,8 +40,7 @@ def log_spectrum(
     else:
         values, frame = linalg.eigvalsh(change), change
     logs = np.log1p(values)
-    reach = np.maximum(1 + values.max(axis=1), 1.0)
-    wide = np.flatnonzero(~(reach < MAX_RANGE * (1 + values.min(axis=1))))
+    wide = np.flatnonzero(is_wide(values))
     if wide.size:
         primal, inverse, std = covariance.diagonalize(*take((start.cov, end.cov), wide))
         frame[wide] = primal if frame_kind == "F" else inverse.mT

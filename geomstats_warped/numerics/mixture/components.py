@@ -52,6 +52,11 @@ def roots(covs: Array) -> tuple[Array, Array]:
     return factor, linalg.invert_lower(factor)
 
 
+def precisions(inverse: Array) -> Array:
+    """Return inverse covariances, from the inverses of their roots."""
+    return inverse**2 if inverse.ndim == 2 else inverse.mT @ inverse
+
+
 def transform(root: Array, columns: Array) -> Array:
     """Apply each root to its own columns, of shape (components, n, count)."""
     return root[:, :, None] * columns if root.ndim == 2 else root @ columns
@@ -105,8 +110,7 @@ def log_density(mixture: Components, columns: Array) -> Array:
 
 def best_matches(mixture: Components, simple: Components) -> Array:
     """Return for each component the one of `simple` with the most expected log(w p)."""
-    inverse = roots(simple.covs)[1]
-    precisions = inverse**2 if inverse.ndim == 2 else inverse.mT @ inverse
-    traces = precisions.reshape(len(inverse), -1) @ mixture.covs.reshape(len(mixture.covs), -1).T
+    inverses = precisions(roots(simple.covs)[1])
+    traces = inverses.reshape(len(inverses), -1) @ mixture.covs.reshape(len(mixture.covs), -1).T
     at_means = joint_log_densities(simple, mixture.means.T - simple.means[:, :, None])
     return (at_means - traces / 2).argmax(axis=0)

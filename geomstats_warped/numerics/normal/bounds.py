@@ -5,7 +5,7 @@ import numpy as np
 from geomstats_warped.numerics import descent, linalg
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
-from geomstats_warped.numerics.fibers.spd import MAX_RANGE, log_spectrum
+from geomstats_warped.numerics.fibers.spd import is_wide, log_spectrum
 from geomstats_warped.numerics.normal import reduction
 from geomstats_warped.numerics.normal.boundary import MAX_NEAR_SIZE
 from geomstats_warped.numerics.normal.lift import Singular
@@ -106,7 +106,7 @@ class Detour:
         change = self._change[rows] - np.expm1(logs)[:, None] * np.eye(logs.shape[1])
         values, basis = linalg.eigh(change * linalg.outer(shrink, shrink))
         spread = np.log1p(values)
-        wide = ~(np.maximum(1 + values.max(axis=1), 1) < MAX_RANGE * (1 + values.min(axis=1)))
+        wide = is_wide(values)
         if wide.any():
             basis[wide], std, _ = linalg.graded_svd((shrink[:, :, None] * self._factor[rows])[wide])
             spread[wide] = 2 * np.log(std)

@@ -46,7 +46,7 @@ class Engine(Profile):
 
     def scales(self, sigma: Array) -> tuple[Array, Array]:
         chart = self.warping.chart
-        log_a, _, log_betas = self.tables.split(self.tables.whole(chart.coordinate(sigma)))
+        log_a, _, log_betas = self.tables.at(chart.coordinate(sigma))
         return np.exp(log_a) / chart.stretch(sigma), np.exp(log_betas.T)
 
     def jets(self, sigma: Array) -> tuple[Array, Array, Array]:

@@ -58,9 +58,9 @@ class PolarGeometry(Geometry):
     is_open = is_costly = True
     memory_size = 1
 
-    def __init__(self, size: int, profile: Engine, warping: PolarWarping):
+    def __init__(self, size: int, warping: PolarWarping):
         self.size = self.dim = size
-        self.fiber, self.profile, self.warping = sphere.Sphere(size), profile, warping
+        self.fiber, self.profile, self.warping = sphere.Sphere(size), Engine(warping), warping
         self.is_hadamard = warping.is_hadamard
 
     @property

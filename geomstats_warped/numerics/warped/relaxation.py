@@ -67,10 +67,10 @@ def _energy(tables: Tables, ends: Ends, shape: Array) -> _Energy:
     speed = ends.change[:, None] + shape @ dphi.T
     inside = ((s > tables.low) & (s < tables.high)).all(axis=1)
     s = np.where(inside[:, None], s, ends.start[:, None])
-    log_a, k, log_betas = tables.split(tables.whole(s))
+    log_a, k, log_betas = tables.at(s)
     first = tables.derivatives(s)
     g, dk, dg = first[0], first[1:], tables.second_derivatives(s)[0]
-    log_a0, _, log_betas0 = tables.split(tables.whole(ends.start))
+    log_a0, _, log_betas0 = tables.at(ends.start)
 
     # Lengths are in units of a at the start.
     a = weights * np.exp(log_a - log_a0[:, None])

@@ -37,7 +37,7 @@ class _Window:
     def __init__(self, tables: Tables, ends: Ends):
         both = np.column_stack([ends.start, ends.start + ends.change])
         heights = np.interp(both, tables.grid, tables.heights)
-        log_betas = tables.split(tables.whole(both))[2]
+        log_betas = tables.at(both)[2]
         across = np.sqrt(((np.exp(log_betas) * ends.dists.T[:, :, None]) ** 2).sum(axis=0))
         climb = np.abs(heights[:, 1] - heights[:, 0])
         self._tables, self._lower, self._upper = tables, heights.min(axis=1), heights.max(axis=1)
@@ -47,7 +47,7 @@ class _Window:
         for _ in range(2):
             inner = self.level(np.array([-1.0, 1.0]))
             levels = inner[:, :1] + np.diff(inner) * np.linspace(0, 1, N_LEVELS)
-            log_a, k, log_betas = tables.split(tables.whole(levels))
+            log_a, k, log_betas = tables.at(levels)
             spans = np.exp(log_betas) * ends.dists.T[:, :, None]
             there = np.interp(levels, tables.grid, tables.heights)
             detour = np.abs(there - heights[:, :1]) + np.abs(there - heights[:, 1:])
@@ -113,7 +113,7 @@ def _general(tables: Tables, ends: Ends, residual: float) -> Paths:
     """Try the fast path wherever it may apply; relax what that does not settle."""
     count, window = len(ends.start), _Window(tables, ends)
     best = Paths(np.full(count, np.inf), np.zeros(count), 0 * ends.dists, np.full(count, FAILED))
-    slopes = tables.split(tables.whole(np.array([ends.start, ends.start + ends.change])))[1]
+    slopes = tables.at(np.array([ends.start, ends.start + ends.change]))[1]
     for sign in (1, -1):
         rows = np.flatnonzero((sign * slopes > 0).all(axis=(0, 1)))
         if rows.size and not tables.trend:
@@ -151,17 +151,15 @@ def shortest(tables: Tables, ends: Ends, residual: float, memory: Array | None) 
             doubtful |= window.is_bent
         elif window.is_bent.any():
             bent = np.flatnonzero(window.is_bent)
-            furthest = window.level(np.array([-sign]))[bent, 0]
-            rows, levels = turning.crossings(tables, sign, take(ends, bent), furthest)
+            furthest = window.level(np.array([-sign]))[:, 0]
+            rows, levels = turning.crossings(tables, sign, take(ends, bent), furthest[bent])
             if rows.size:
                 rows = bent[rows]
                 rivals = turning.solve(tables, sign, take(ends, rows), residual, level=levels)
                 _merge(best, rows, rivals)
                 doubtful[rows[rivals.status == FAILED]] = True
             # A path along the end of the table may be shorter still.
-            edge = np.where(
-                window.is_bent & window.touches(sign), window.level(np.array([-sign]))[:, 0], np.nan
-            )
+            edge = np.where(window.is_bent & window.touches(sign), furthest, np.nan)
             _deep_starts(tables, ends, sign, edge[:, None], residual, best)
     if doubtful.any():
         rows = np.flatnonzero(doubtful)

@@ -58,7 +58,7 @@ def _step(tables: Tables, flight: Flight) -> tuple[Flight, Array, Array]:
     """
     rule = gauss.rule(NODES)
     nodes, twice = rule.nodes[:, None], rule.integral @ rule.integral[:-1]
-    log_a, k, log_betas = tables.split(tables.whole(flight.s))
+    log_a, k, log_betas = tables.at(flight.s)
     squares = np.exp(2 * (flight.log_momenta - log_betas))
     force, rise, time_left = (k * squares).sum(axis=0), flight.rise, flight.time_left
     steepness = (np.abs(k) * (squares > TINY)).max(axis=0)
@@ -72,7 +72,7 @@ def _step(tables: Tables, flight: Flight) -> tuple[Flight, Array, Array]:
     offset = np.log1p(growth * (growth + rise * (growth + 2)) / (2 * growth + 2)) / rate
     for _ in range(MAX_SWEEPS):
         s = flight.s + offset
-        log_a, k, log_betas = tables.split(tables.whole(s))
+        log_a, k, log_betas = tables.at(s)
         runs = np.exp(flight.log_momenta[:, None] - log_betas)
         force, a = (k * runs * runs).sum(axis=0), np.exp(log_a)
         time = span * (rule.weights @ a)
@@ -126,7 +126,7 @@ def shoot(tables: Tables, s: Array, link: Link, carried: tuple[Array, Array] | N
     """Follow geodesics from `s`. The result holds the change of s in place of σ."""
     length, rise, run = link.length, link.rise, link.run.T
     carry = np.empty((0, len(s))) if carried is None else np.vstack([carried[0], carried[1].T])
-    log_momenta = np.log(run) + tables.split(tables.whole(s))[2]
+    log_momenta = np.log(run) + tables.at(s)[2]
     start = s, 0 * s, rise, log_momenta, 0 * run, carry, length, np.full_like(s, np.inf)
     flight = Flight(*(field.copy() for field in start))
     rows = np.flatnonzero(length > 0)
@@ -155,5 +155,5 @@ def shoot(tables: Tables, s: Array, link: Link, carried: tuple[Array, Array] | N
     )
     if carried is not None:
         return Shot(flight.change, flight.travel.T, flight.carry[0], flight.carry[1:].T)
-    run = np.exp(log_momenta - tables.split(tables.whole(flight.s))[2])
+    run = np.exp(log_momenta - tables.at(flight.s)[2])
     return Shot(flight.change, flight.travel.T, flight.rise, run.T)

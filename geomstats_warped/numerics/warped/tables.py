@@ -54,17 +54,16 @@ class Tables:
         table = tabulate(columns, *chart.span(*warping.extent), FINE, chart.noise)
         if table is None:
             raise ValueError("alpha, betas: the functions are nowhere smooth and positive.")
-        self.whole, self.low, self.high = table, table.low, table.high
+        self._whole, self.low, self.high = table, table.low, table.high
         self.rates = table.columns(slice(1 + count))
-        self.forces = table.columns(slice(1, None))
 
         self.grid = table.grid()
-        log_a, self.k, self.log_betas = self.split(table(self.grid))
+        log_a, self.k, log_betas = self.at(self.grid)
         self._a = np.exp(log_a)
         #: +1 or −1 if every β rises or falls with s, and 0 otherwise.
         self.trend = int(self.k.min() > -FLAT) - int(self.k.max() < FLAT)
         # β is convex in r where dβ/dr = βk/a never falls.
-        turns = np.diff(self.k) - self.k[:, :-1] * np.expm1(np.diff(log_a - self.log_betas))
+        turns = np.diff(self.k) - self.k[:, :-1] * np.expm1(np.diff(log_a - log_betas))
         is_convex = (turns > -FLAT * (np.abs(self.k[:, 1:]) + np.diff(self.grid))).all()
         #: Whether each boundary problem has one geodesic only.
         self.is_unique = bool(self.trend or count == 1) and (warping.is_hadamard or is_convex)
@@ -75,9 +74,9 @@ class Tables:
         is_near = self._a[edge] < NEAR_EDGE * self._a[np.abs(self.grid).argmin()]
         return bool(is_near and (sign * self.k[:, edge]).max() > MIN_POWER)
 
-    @staticmethod
-    def split(columns: Array) -> tuple[Array, Array, Array]:
-        """Return log a, k and log β from all the columns."""
+    def at(self, s: Array) -> tuple[Array, Array, Array]:
+        """Return log a, k and log β at `s`."""
+        columns = self._whole(s)
         middle = (len(columns) + 1) // 2
         return columns[0], columns[1:middle], columns[middle:]
 

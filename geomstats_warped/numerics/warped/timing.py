@@ -45,7 +45,7 @@ def _course(tables: Tables, s: Array, link: Link) -> tuple[_Course, Array]:
     """Find the turning points, and guess how far w moves; NaN where there is none."""
     sign = tables.trend
     squares, rise = link.run.T**2, sign * link.rise
-    log_a, k_start, log_start = tables.split(tables.whole(s))
+    log_a, k_start, log_start = tables.at(s)
     k, h, depth, grown = k_start, 0 * k_start, 0 * s, squares
     for _ in range(MAX_ITERATIONS):
         total = grown.sum(axis=0)
@@ -53,7 +53,7 @@ def _course(tables: Tables, s: Array, link: Link) -> tuple[_Course, Array]:
         excess = np.where(np.abs(near) < 0.5, np.log1p(near), np.log(total))
         step = -excess * total / (2 * sign * (k * grown).sum(axis=0))
         depth = np.minimum(depth + step, MAX_DEPTH)
-        log_turn, k, log_betas = tables.split(tables.whole(s - sign * depth))
+        log_turn, k, log_betas = tables.at(s - sign * depth)
         h = np.where(depth < SHORT_DEPTH, sign * depth * (k + k_start) / 2, log_start - log_betas)
         grown = squares * np.exp(2 * h)
         if not np.count_nonzero((np.abs(step) > 1e-8 * depth) & (depth < MAX_DEPTH)):
@@ -99,7 +99,7 @@ def _reach(tables: Tables, course: _Course, advance: Array, count: int) -> Array
 
 def _rates(tables: Tables, course: _Course, change: Array, rise: Array) -> tuple[Array, ...]:
     """Return the derivatives by time of s, the rise and θ, with the run and a."""
-    log_a, k, log_betas = tables.split(tables.whole(tables.trend * (course.start + change)))
+    log_a, k, log_betas = tables.at(tables.trend * (course.start + change))
     run, a = np.sqrt(course.shares) * np.exp(course.log_betas - log_betas), np.exp(log_a)
     force = tables.trend * (k * run * run).sum(axis=0)
     return rise / a, force / a, run * np.exp(-log_betas), run, a

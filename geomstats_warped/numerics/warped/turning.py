@@ -224,7 +224,7 @@ def _pose(tables: Tables, sign: int, ends: Ends) -> tuple[Problem, Array, Array]
     """Order the ends; return the problems, with log a and k at their lower ends."""
     change = sign * ends.change
     start = sign * ends.start + np.minimum(change, 0.0)
-    log_a, k, log_betas = tables.split(tables.whole(sign * start))
+    log_a, k, log_betas = tables.at(sign * start)
     log_spans = log_betas + np.log(np.maximum(ends.dists.T, MIN_DIST))
     room = start - (tables.low if sign > 0 else -tables.high)
     return Problem(start, np.abs(change), log_spans, room, np.ones_like(start)), log_a, k
