@@ -15,7 +15,7 @@ if os.environ.get("GEOMSTATS_BACKEND", "numpy") not in ("numpy", "autograd"):
         "backend; set GEOMSTATS_BACKEND to numpy or autograd."
     )
 
-from geomstats_warped import normal
+from geomstats_warped import _migration, normal
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
 from geomstats_warped.models.isotropic_normal import IsotropicNormalDistributions
 from geomstats_warped.models.location_scale import LocationScaleDistributions
@@ -54,6 +54,8 @@ __all__ = [
     "WarpedMetric",
     "normal",
 ]
+
+_migration.add_stand_ins()
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -19,6 +19,7 @@ from geomstats_warped._base.tangents import project_vectors, random_vectors
 from geomstats_warped.numerics import adjoint
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, n_rows, ratio, require, take
+from geomstats_warped.storage import StoredMetric
 
 #: Below this sine of their angle, two vectors span no plane that float64 can tell.
 MIN_SINE = 1e-12
@@ -29,7 +30,7 @@ for _name in ("approximate_dist", "dist_bounds", "mahalanobis_dist", "vertical_d
 register_scaled_method("riemannian_gradient", "inverse")
 
 
-class Metric(RiemannianMetric):
+class Metric(StoredMetric, RiemannianMetric):
     """The methods that every metric of this package has.
 
     Arguments are array-likes of shape (..., size), where `size` is the length

@@ -15,9 +15,10 @@ from geomstats_warped._base.tangents import project_vectors, random_vectors
 from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.storage import Stored
 
 
-class Space(Manifold):
+class Space(Stored, Manifold):
     """The methods that every space of this package has.
 
     Points and tangent vectors are array-likes of shape (..., size). Tolerances

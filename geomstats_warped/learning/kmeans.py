@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import (
-    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     TransformerMixin,
@@ -17,13 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
 from geomstats_warped._base.batching import blame
 from geomstats_warped.learning._data import as_weight_vector, load
+from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.pairwise import pairwise_distances
 from geomstats_warped.numerics import nearest
 from geomstats_warped.numerics.lloyd import Lloyd
 from geomstats_warped.numerics.rows import Array, rows_of
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, StoredEstimator):
     """k-means under the metric of a space.
 
     A centre that loses all its points moves to the point that is served worst.
@@ -89,11 +89,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
         total = len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
         self.cluster_centers_ = best.centers.reshape(count, *self.space.shape)
-        self.inertia_, self.n_iter_, self._n_features_out = (
-            float(best.inertia * total),
-            best.n_iter,
-            count,
-        )
+        self.inertia_, self.n_iter_ = float(best.inertia * total), best.n_iter
         self.labels_ = best.labels if data is whole else self.predict(X)
         if not best.converged:
             message = f"k-means did not settle in {best.n_iter} iterations; raise max_iter or tol."
@@ -102,6 +98,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             message = f"X has only {found} distinct points, for n_clusters = {count}."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
 
     def _nearest(self, X: ArrayLike) -> tuple[Array, Array]:
         check_is_fitted(self)

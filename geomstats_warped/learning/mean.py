@@ -4,16 +4,16 @@ import warnings
 from typing import Any
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from geomstats_warped._base.arguments import as_count, as_real
 from geomstats_warped._base.batching import blame
 from geomstats_warped.learning._data import load, load_one
+from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics import karcher
 
 
-class KarcherMean(BaseEstimator):
+class KarcherMean(StoredEstimator):
     """The point that minimises the weighted mean squared distance.
 
     It can be the `mean_estimator` of geomstats' learners. Where the space has

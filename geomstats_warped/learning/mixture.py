@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_real
 from geomstats_warped._base.batching import blame
 from geomstats_warped.learning._data import load_observations
+from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.normal.space import ShrinkableFamily
 from geomstats_warped.numerics.lloyd import Lloyd
 from geomstats_warped.numerics.rows import Array, ratio
@@ -33,7 +34,7 @@ class _Run(NamedTuple):
     converged: bool
 
 
-class Mixture(DensityMixin, BaseEstimator):
+class Mixture(DensityMixin, StoredEstimator):
     """A mixture of laws from one statistical model.
 
     With `VonMisesFisherDistributions` it clusters directions, and with

@@ -1,23 +1,33 @@
 """Nearest-neighbour classification."""
 
 import copy
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from geomstats_warped._base import foreign
 from geomstats_warped._base.arguments import as_count, as_option
 from geomstats_warped._base.batching import blame
-from geomstats_warped.learning._data import load
+from geomstats_warped.learning._data import Data, load
+from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics import karcher, nearest
 from geomstats_warped.numerics.rows import Array
 
 
-class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
+def _sketch(data: Data) -> tuple[Array, nearest.Cloud]:
+    """Return a central point, and the points as seen from it."""
+    geometry, points, state = data
+    with blame("X", (len(points),)):
+        origin = geometry.centroid(points, karcher.one_group(np.ones(len(points))))[0]
+        return origin, nearest.cloud(geometry, state, origin)
+
+
+class KNeighborsClassifier(ClassifierMixin, StoredEstimator):
     """A vote of the nearest training points, under the exact distance.
 
     Lower bounds rule out most pairs unsolved; the result is that of brute force.
@@ -33,7 +43,13 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : array
+    points_ : array, shape=[n_samples, size]
+        The training points.
+    targets_ : array, shape=[n_samples]
+        The index in `classes_` of each one's label.
     """
+
+    _stored_caches = ("_index",)
 
     def __init__(self, space: Any, n_neighbors: int = 5, *, weights: str = "uniform"):
         self.space = space
@@ -42,19 +58,21 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsClassifier":
         """Store the points `X` and their labels `y`."""
-        geometry, points, state = load(self.space, X)
+        data = load(self.space, X)
         as_count(self.n_neighbors, "n_neighbors")
         as_option(self.weights, "weights", ("uniform", "distance"))
         labels = column_or_1d(y, warn=True)
-        check_consistent_length(points, labels)
+        check_consistent_length(data.points, labels)
         check_classification_targets(labels)
-        self.classes_, self._targets = np.unique(labels, return_inverse=True)
-        average = karcher.one_group(np.ones(len(points)))
-        with blame("X", (len(points),)):
-            self._origin = geometry.centroid(points, average)[0]
-            # The state may share memory with X.
-            self._known = nearest.cloud(geometry, copy.deepcopy(state), self._origin)
+        self.classes_, self.targets_ = np.unique(labels, return_inverse=True)
+        self.points_ = data.points.reshape(-1, *self.space.shape).copy()
+        # The state may share memory with X.
+        self._index = _sketch(copy.deepcopy(data))
         return self
+
+    @functools.cached_property
+    def _index(self) -> tuple[Array, nearest.Cloud]:
+        return _sketch(load(self.space, self.points_))
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -64,12 +82,13 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
         Without `X`, the neighbours of each training point among the others.
         """
         check_is_fitted(self)
-        geometry, size = foreign.geometry_of(self.space, "space"), len(self._targets)
+        geometry, size = foreign.geometry_of(self.space, "space"), len(self.targets_)
         wanted = self.n_neighbors if n_neighbors is None else n_neighbors
         count = as_count(wanted, "n_neighbors", 1, size - (X is None))
+        origin, known = self._index
         if X is None:
             with blame("X", (size,)):
-                dists, indices = nearest.neighbors(geometry, self._known, self._known, count + 1)
+                dists, indices = nearest.neighbors(geometry, known, known, count + 1)
             others = np.argsort(indices == np.arange(size)[:, None], axis=1, kind="stable")[
                 :, :count
             ]
@@ -79,8 +98,8 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
         else:
             _, points, state = load(self.space, X)
             with blame("X", (len(points),)):
-                queries = nearest.cloud(geometry, state, self._origin)
-                dists, indices = nearest.neighbors(geometry, queries, self._known, count)
+                queries = nearest.cloud(geometry, state, origin)
+                dists, indices = nearest.neighbors(geometry, queries, known, count)
         return (dists, indices) if return_distance else indices
 
     def predict_proba(self, X: Any) -> Array:
@@ -91,7 +110,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
             # Neighbours at distance 0 take all the votes.
             np.divide(dists[:, :1], dists, out=votes, where=dists > 0)
         shares = np.zeros((len(votes), len(self.classes_)))
-        np.add.at(shares, (np.arange(len(votes))[:, None], self._targets[indices]), votes)
+        np.add.at(shares, (np.arange(len(votes))[:, None], self.targets_[indices]), votes)
         return shares / shares.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Array:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base.arguments import as_count
 from geomstats_warped._base.batching import blame
 from geomstats_warped.learning._data import load_observations, load_one
+from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics.rows import Array, rows_of, take
 
 #: One step takes in at most this share of the samples seen, which loses no efficiency.
@@ -19,7 +19,7 @@ BATCH_SHARE = 0.05
 MAX_STEP = 1.0
 
 
-class OnlineNaturalGradient(BaseEstimator):
+class OnlineNaturalGradient(StoredEstimator):
     """Estimates a law from a stream, in constant memory.
 
     Sample number t moves the estimate along a geodesic, by 1/t times the natural
@@ -40,6 +40,8 @@ class OnlineNaturalGradient(BaseEstimator):
     estimate_ : array
         Set as soon as the samples determine it.
     n_samples_seen_ : int
+    warmup_samples_ : array or None
+        The flattened samples so far, until the warm-up is complete.
     """
 
     def __init__(self, space: Any, *, init_point: Any = None, n_warmup: int | None = None):
@@ -57,14 +59,15 @@ class OnlineNaturalGradient(BaseEstimator):
         """Take in more observations, of shape (n_samples,) + support_shape."""
         _, rows, state = load_observations(self.space, X)
         if not hasattr(self, "n_samples_seen_"):
-            self._kept: Array | None = rows[:0]
+            self.warmup_samples_: Array | None = rows[:0]
             if self.init_point is not None:
-                self.estimate_, self._kept = (
+                self.estimate_, self.warmup_samples_ = (
                     load_one(self.space, self.init_point, "init_point")[0],
                     None,
                 )
             self.n_samples_seen_ = 0
-        start = 0 if self._kept is None else self._warm_up(self._kept, rows)
+        kept = self.warmup_samples_
+        start = 0 if kept is None else self._warm_up(kept, rows)
         geometry, prior = self.space._geometry, self.init_point is not None
         while start < len(rows):
             count = min(len(rows) - start, max(1, int(BATCH_SHARE * self.n_samples_seen_)))
@@ -95,7 +98,7 @@ class OnlineNaturalGradient(BaseEstimator):
             self.estimate_ = self.space.maximum_likelihood_fit(
                 samples.reshape(-1, *self.space.support_shape)
             )
-        self._kept, self.n_samples_seen_ = None if complete else samples, len(samples)
+        self.warmup_samples_, self.n_samples_seen_ = None if complete else samples, len(samples)
         return len(samples) - len(kept)
 
     def score(self, X: ArrayLike, y: Any = None) -> float:

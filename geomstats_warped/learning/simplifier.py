@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
-from sklearn.base import BaseEstimator
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
 from geomstats_warped.learning import _gaussian_mixture as convert
+from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.mean import KarcherMean
 from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.mixture import components, refinement, runnalls
@@ -24,7 +24,7 @@ LINKAGES = "single", "complete", "average"
 MAX_SCANNED = 64
 
 
-class MixtureSimplifier(BaseEstimator):
+class MixtureSimplifier(StoredEstimator):
     """Approximates a Gaussian mixture f by a mixture g with fewer components.
 
     Parameters
@@ -57,7 +57,15 @@ class MixtureSimplifier(BaseEstimator):
         A Monte Carlo estimate of KL(f‖g).
     linkage_ : array
         The merges among the components of positive weight, in SciPy's format.
+    source_weights_, source_means_, source_covariances_ : array
+        The components of f: a matrix for each, or for "diag" and "spherical" its diagonal.
+    source_feature_names_ : array or None
+    covariance_type_ : str
+    seed_ : int
+        The seed of the samples of f.
     """
+
+    _stored_caches = "_mixture", "_judge"
 
     def __init__(
         self,
@@ -81,23 +89,23 @@ class MixtureSimplifier(BaseEstimator):
         as_option(self.method, "method", ("refined", "runnalls", *LINKAGES))
         as_option(self.centroid, "centroid", ("bregman", "galperin", "karcher"))
         size = as_count(self.n_components, "n_components")
-        self._whole, self._kind = convert.read(X, weights)
-        if self.centroid == "galperin" and self._kind in ("full", "tied"):
+        whole, kind = convert.read(X, weights)
+        if self.centroid == "galperin" and kind in ("full", "tied"):
             raise ValueError('centroid: "galperin" needs diagonal covariances; use "karcher".')
-        self._mixture = mixture = take(self._whole, np.flatnonzero(self._whole.weights))
-        self._names = getattr(X, "feature_names_in_", None)
-        self._seed = int(as_generator(self.random_state).integers(2**31))
-        self._judge = refinement.draw(
-            mixture, refinement.MANY_SAMPLES, np.random.default_rng(self._seed)
-        )
+        self.source_weights_, self.source_means_, self.source_covariances_ = whole
+        self.covariance_type_ = kind
+        self.source_feature_names_ = getattr(X, "feature_names_in_", None)
+        self.seed_ = int(as_generator(self.random_state).integers(2**31))
+        self._forget_caches()
 
+        mixture = self._mixture
         if self.method in LINKAGES and len(mixture.weights) > 1:
-            space, points = convert.to_points(mixture, self._kind)
+            space, points = convert.to_points(mixture, kind)
             self.linkage_ = hierarchy.linkage(
                 squareform(space.metric.dist_pairwise(points)), self.method
             )
         else:
-            self.linkage_ = runnalls.linkage(mixture, self._kind)
+            self.linkage_ = runnalls.linkage(mixture, kind)
 
         reduce = functools.cache(self._reduce)
         if self.max_kl is not None:
@@ -109,10 +117,39 @@ class MixtureSimplifier(BaseEstimator):
 
     def simplify(self, n_components: int) -> tuple[GaussianMixture, Array]:
         """Return the mixture and the labels for another size, from the same hierarchy."""
-        check_is_fitted(self)
+        check_is_fitted(self, "mixture_")
         return self._export(
             *self._reduce(as_count(n_components, "n_components"), self.method == "refined")
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Store `mixture_` as its attributes, which no version of scikit-learn owns."""
+        state = super().__getstate__()
+        if type(state.get("mixture_")) is GaussianMixture:
+            state["mixture_"] = dict(vars(state["mixture_"]))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore the attributes, and `mixture_` from its own."""
+        super().__setstate__(state)
+        if isinstance(state.get("mixture_"), dict):
+            self.mixture_ = GaussianMixture()
+            vars(self.mixture_).update(state["mixture_"])
+
+    @property
+    def _whole(self) -> Components:
+        return Components(self.source_weights_, self.source_means_, self.source_covariances_)
+
+    @functools.cached_property
+    def _mixture(self) -> Components:
+        """The components of f that have weight."""
+        return take(self._whole, np.flatnonzero(self.source_weights_))
+
+    @functools.cached_property
+    def _judge(self) -> refinement.Sample:
+        """The samples of f on which divergences are estimated."""
+        rng = np.random.default_rng(self.seed_)
+        return refinement.draw(self._mixture, refinement.MANY_SAMPLES, rng)
 
     def _divergence(self, simple: Components) -> float:
         return float(self._judge.gaps(simple) @ self._judge.weights)
@@ -134,11 +171,15 @@ class MixtureSimplifier(BaseEstimator):
         if size >= len(mixture.weights):
             return mixture, np.arange(len(mixture.weights))
         labels = runnalls.cut(self.linkage_, size)
-        simple = start = components.constrain(self._centroids(labels, size), self._kind)
+        simple = start = components.constrain(self._centroids(labels, size), self.covariance_type_)
         # For one component, matching the moments is best already.
         if refine and (size > 1 or self.centroid != "bregman"):
             simple = refinement.refine(
-                mixture, start, self._kind, self._judge, np.random.default_rng([self._seed, size])
+                mixture,
+                start,
+                self.covariance_type_,
+                self._judge,
+                np.random.default_rng([self.seed_, size]),
             )
         return simple, labels if simple is start else None
 
@@ -147,7 +188,7 @@ class MixtureSimplifier(BaseEstimator):
         if self.centroid == "bregman":
             return components.match_moments(mixture, labels)
         space, points = convert.to_points(
-            mixture, "diag" if self.centroid == "galperin" else self._kind
+            mixture, "diag" if self.centroid == "galperin" else self.covariance_type_
         )
         if self.centroid == "galperin":
             centers = space._geometry.centroid(
@@ -164,5 +205,7 @@ class MixtureSimplifier(BaseEstimator):
     def _export(self, simple: Components, labels: Array | None) -> tuple[GaussianMixture, Array]:
         matches = components.best_matches(self._whole, simple)
         if labels is not None:
-            matches[self._whole.weights > 0] = labels
-        return convert.write(simple, self._kind, self._seed, self._names), matches
+            matches[self.source_weights_ > 0] = labels
+        return convert.write(
+            simple, self.covariance_type_, self.seed_, self.source_feature_names_
+        ), matches

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base import batching, foreign
 from geomstats_warped.learning._data import load_one
+from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.mean import KarcherMean
 from geomstats_warped.normal.space import ShrinkableFamily
 from geomstats_warped.numerics.rows import Array
 
 
-class WindowsToPoints(TransformerMixin, BaseEstimator):
+class WindowsToPoints(TransformerMixin, StoredEstimator):
     """Fits a distribution to each window of raw samples. It learns nothing itself.
 
     Parameters
@@ -65,7 +66,7 @@ class WindowsToPoints(TransformerMixin, BaseEstimator):
         return self.space.maximum_likelihood_fit(X, **options)
 
 
-class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
     """Orthonormal coordinates of the logarithms at the mean.
 
     The norm of a point's coordinates is its distance from the mean. A change
@@ -96,8 +97,12 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             self.base_point_ = load_one(self.space, self.base_point, "base_point").reshape(
                 self.space.shape
             )
-        self._n_features_out = self.space.dim
         return self
+
+    @property
+    def _n_features_out(self) -> int:
+        check_is_fitted(self)
+        return self.space.dim
 
     def _base(self) -> tuple[Any, batching.Operand]:
         check_is_fitted(self)

@@ -10,6 +10,7 @@ from geomstats_warped.numerics.gaussian.factor import FlatFactor
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rows import Array, dot
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
+from geomstats_warped.storage import recorded
 
 
 class IsotropicNormalDistributions(LocationScaleFamily):
@@ -26,6 +27,7 @@ class IsotropicNormalDistributions(LocationScaleFamily):
         Whether to equip the space with `WarpedMetric`.
     """
 
+    @recorded
     def __init__(self, sample_dim: int, equip: bool = True):
         self.sample_dim = n = as_count(sample_dim, "sample_dim")
         super().__init__(Euclidean(n), (n,), HalfSpace(np.sqrt(2 * n)), equip)

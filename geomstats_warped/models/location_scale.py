@@ -16,6 +16,7 @@ from geomstats_warped.numerics.radial import RadialLaw
 from geomstats_warped.numerics.rows import Array, require
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.geometry import Scaled
+from geomstats_warped.storage import recorded
 from geomstats_warped.warped.space import as_chart
 
 #: The fit stops at this norm of the natural gradient, or of a reweighted step.
@@ -57,6 +58,7 @@ class LocationScaleDistributions(LocationScaleFamily):
     0.5
     """
 
+    @recorded
     def __init__(
         self,
         base_space: Any,

@@ -25,6 +25,7 @@ from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array, require
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
+from geomstats_warped.storage import recorded
 
 #: The normaliser is tested up to this size of matrix.
 MAX_MATRIX_SIZE = 128
@@ -76,6 +77,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     2.926214917
     """
 
+    @recorded
     def __init__(self, base_space: Any, equip: bool = True):
         geometries = list(foreign.factors(base_space, "base_space", split=True))
         self._warping = GaussianWarping([_factor(geometry) for geometry in geometries])
@@ -126,6 +128,7 @@ class GeneralizedMahalanobisMetric(Metric):
     8.0
     """
 
+    @recorded
     def __init__(self, space: Any, sigma: float = 1.0):
         if not isinstance(space, SPDMatrices):
             raise ValueError(f"space must be SPDMatrices; got {type(space).__name__}.")

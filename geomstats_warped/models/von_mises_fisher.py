@@ -14,6 +14,7 @@ from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rejection import rejection_sample
 from geomstats_warped.numerics.rows import Array, dot, norm
 from geomstats_warped.numerics.warped.polar import PolarGeometry, PolarWarping
+from geomstats_warped.storage import recorded
 from geomstats_warped.warped.metric import WarpedMetric
 
 #: Above this κ, κ(1 − x·μ) would lose the twelfth digit of a log density.
@@ -79,6 +80,7 @@ class VonMisesFisherDistributions(Family):
 
     _geometry: PolarGeometry
 
+    @recorded
     def __init__(self, sample_dim: int, equip: bool = True):
         self.sample_dim = n = as_count(sample_dim, "sample_dim", 2)
         self._support = sphere.Sphere(n)

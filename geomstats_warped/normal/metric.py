@@ -10,6 +10,7 @@ from geomstats_warped.numerics.normal import bounds
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.storage import recorded
 
 
 class Bounds(NamedTuple):
@@ -34,6 +35,7 @@ class MultivariateNormalMetric(Metric):
     space : MultivariateNormalDistributions, or geomstats' GeneralNormalDistributions
     """
 
+    @recorded
     def __init__(self, space: Any):
         n = getattr(space, "sample_dim", 0)
         if not n or space.shape != (n + n * n,) or not _stores_covariance(space):

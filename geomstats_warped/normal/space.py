@@ -17,6 +17,7 @@ from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.storage import recorded
 
 
 class ShrinkableFamily(Family):
@@ -72,6 +73,7 @@ class MultivariateNormalDistributions(ShrinkableFamily):
 
     _geometry: NormalGeometry
 
+    @recorded
     def __init__(self, sample_dim: int, equip: bool = True):
         self.sample_dim = n = as_count(sample_dim, "sample_dim")
         self._support, self.support_shape = Euclidean(n), (n,)

@@ -19,10 +19,15 @@ from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.normal.diagonal import Diagonal, DiagonalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array, dot, take
+from geomstats_warped.storage import recorded
 
 
 class NormalSubmanifoldMetric(Metric):
     """The Fisher–Rao metric, with geodesics confined to a submanifold of the normals."""
+
+    @recorded
+    def __init__(self, space: Any):
+        super().__init__(space)
 
 
 class NormalSubmanifold(Family):
@@ -79,6 +84,7 @@ class FixedCovarianceNormalDistributions(NormalSubmanifold):
 
     is_totally_geodesic = False
 
+    @recorded
     def __init__(self, cov: ArrayLike, equip: bool = True):
         cov = as_finite(cov, "cov")
         if cov.ndim != 2 or not 0 < len(cov) == cov.shape[1]:
@@ -109,6 +115,7 @@ class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
 
     is_totally_geodesic = True
 
+    @recorded
     def __init__(self, mean: ArrayLike, equip: bool = True):
         self.mean = as_finite(mean, "mean").copy()
         if self.mean.ndim != 1 or not self.mean.size:
@@ -142,6 +149,7 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
     _geometry: DiagonalGeometry
     _free = slice(None)
 
+    @recorded
     def __init__(self, sample_dim: int, equip: bool = True):
         n = as_count(sample_dim, "sample_dim")
         means = np.arange(n)[self._free]
@@ -191,6 +199,7 @@ class AxisNormalDistributions(DiagonalNormalDistributions):
     A point is ``[mean along the axis, variances]``, of length n + 1.
     """
 
+    @recorded
     def __init__(self, sample_dim: int, axis: int = 0, equip: bool = True):
         self.axis = as_count(axis, "axis", 0, as_count(sample_dim, "sample_dim") - 1)
         self._free = slice(self.axis, self.axis + 1)

@@ -11,6 +11,7 @@ from geomstats_warped.numerics.geometry import State
 from geomstats_warped.numerics.rows import Array, dot
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.polar import PolarGeometry
+from geomstats_warped.storage import recorded
 
 
 def scales(
@@ -30,6 +31,7 @@ class WarpedMetric(Metric):
 
     _geometry: WarpedGeometry | PolarGeometry
 
+    @recorded
     def __init__(self, space: Any):
         geometry = getattr(space, "_geometry", None)
         if not isinstance(geometry, WarpedGeometry | PolarGeometry):

@@ -16,6 +16,7 @@ from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.functions import FunctionWarping
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.warping import Chart
+from geomstats_warped.storage import recorded
 from geomstats_warped.warped.metric import WarpedMetric
 
 
@@ -88,6 +89,7 @@ class WarpedManifold(WarpedSpace):
     5.0
     """
 
+    @recorded
     def __init__(
         self,
         fibers: Any,
