@@ -16,7 +16,7 @@ from geomstats.geometry.product_manifold import ProductRiemannianMetric
 from geomstats.geometry.spd_matrices import SPDAffineMetric
 
 from geomstats_warped._base.metric import Metric
-from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics import covariance, linalg
 from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperboloid, PoincareBall
@@ -104,7 +104,7 @@ class Foreign(Geometry):
         seeds = np.linalg.qr(np.random.default_rng(0).normal(size=(self.size, self.dim)))[0]
         basis = np.stack([self.tangent(state, seed + 0 * state) for seed in seeds.T], axis=1)
         gram = np.stack([self._against(state, basis, basis[:, i]) for i in range(self.dim)], 1)
-        return linalg.invert_lower(linalg.cholesky(gram)) @ basis
+        return covariance.try_factor(gram)[0].inverse @ basis
 
     def _against(self, state: Array, basis: Array, vectors: Array) -> Array:
         return np.column_stack([self.inner(state, row, vectors) for row in basis.swapaxes(0, 1)])

@@ -16,7 +16,7 @@ from geomstats_warped._base.arguments import as_array, as_finite
 from geomstats_warped._base.autodiff import differentiable
 from geomstats_warped._base.batching import Operand
 from geomstats_warped._base.tangents import project_vectors, random_vectors
-from geomstats_warped.numerics import adjoint
+from geomstats_warped.numerics import adjoint, ends
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, n_rows, ratio, require, take
 from geomstats_warped.storage import StoredMetric
@@ -254,11 +254,13 @@ class Metric(StoredMetric, RiemannianMetric):
         """
         if (end_point is None) == (initial_tangent_vec is None):
             raise ValueError("Pass exactly one of end_point and initial_tangent_vec.")
+        geometry, joined = self._geometry, None
         if end_point is not None:
             initial_tangent_vec = self._between(
-                self._geometry.log, self._shape, initial_point=initial_point, end_point=end_point
+                geometry.log, self._shape, initial_point=initial_point, end_point=end_point
             )
-        if not (isbox(initial_point) or isbox(initial_tangent_vec)):
+            joined = self._if_long(initial_point, initial_tangent_vec, end_point)
+        elif not (isbox(initial_point) or isbox(initial_tangent_vec)):
             operands = [
                 self._points(initial_point, "initial_point"),
                 self._vectors(initial_tangent_vec, "initial_tangent_vec"),
@@ -277,9 +279,27 @@ class Metric(StoredMetric, RiemannianMetric):
 
         def path(t: ArrayLike) -> Array:
             times = anp.ravel(t if isbox(t) else as_finite(t, "t"))
-            return self.exp(self._spread(times) * velocity, start)
+            if joined is None or isbox(times):
+                return self.exp(self._spread(times) * velocity, start)
+            kernel = functools.partial(ends.geodesic, geometry, times)
+            tail, footprint = (len(times), *self._shape), len(times) * geometry.footprint
+            return batching.apply(kernel, joined, tail, footprint, costly=True)
 
         return path
+
+    def _if_long(self, start: Any, velocity: Array, end: Any) -> list[Operand] | None:
+        """Return copies of the ends and velocities of geodesics, if any of them is long."""
+        if self._geometry.safe_length == np.inf:
+            return None
+        operands = [
+            self._points(start, "initial_point"),
+            batching.plain(velocity, "velocity", self._shape),
+            self._points(end, "end_point"),
+        ]
+        is_long = functools.partial(ends.is_long, self._geometry)
+        if not batching.apply(is_long, operands[:2], (), self._geometry.size).any():
+            return None
+        return [operand._replace(rows=operand.rows.copy()) for operand in operands]
 
     def parallel_transport(
         self,
@@ -289,20 +309,28 @@ class Metric(StoredMetric, RiemannianMetric):
         end_point: Any = None,
     ) -> Array:
         """Carry tangent vectors along the geodesic with `direction`, or to `end_point`."""
-        if direction is None:
-            if end_point is None:
-                raise ValueError("Pass direction or end_point, to say which geodesic to follow.")
-            direction = self._between(
-                self._geometry.log, self._shape, base_point=base_point, end_point=end_point
+        geometry, shape = self._geometry, self._shape
+        footprint = geometry.transport_footprint
+        if direction is not None:
+            return self._at(
+                geometry.transport,
+                shape,
+                base_point,
+                footprint,
+                direction=direction,
+                tangent_vec=tangent_vec,
             )
-        return self._at(
-            self._geometry.transport,
-            self._shape,
-            base_point,
-            self._geometry.transport_footprint,
-            direction=direction,
-            tangent_vec=tangent_vec,
-        )
+        if end_point is None:
+            raise ValueError("Pass direction or end_point, to say which geodesic to follow.")
+        direction = self._between(geometry.log, shape, base_point=base_point, end_point=end_point)
+        operands = [
+            self._points(base_point, "base_point"),
+            batching.plain(direction, "direction", shape),
+            self._points(end_point, "end_point"),
+            self._vectors(tangent_vec, "tangent_vec"),
+        ]
+        kernel = functools.partial(ends.transport, geometry)
+        return batching.apply(kernel, operands, shape, footprint, costly=geometry.is_costly)
 
     # Distances
 

@@ -56,13 +56,13 @@ class MultivariateNormalMetric(Metric):
         def kernel(start: Normals, end: Normals) -> Array:
             form = bounds.diagonal_form(start, end)
             uppers = (
-                bounds.fiber(start, end),
+                bounds.fiber(*form),
                 bounds.upper_1(*form),
                 bounds.Detour(*form).upper_3(),
             )
             # Where the bounds meet, rounding must not make them cross.
             upper = np.min(uppers, axis=0)
-            return np.column_stack([np.minimum(bounds.calvo_oller(start, end), upper), upper])
+            return np.column_stack([np.minimum(bounds.calvo_oller(*form), upper), upper])
 
         both = self._between(kernel, (2,), point_a=point_a, point_b=point_b)
         return Bounds(both[..., 0][()], both[..., 1][()])
@@ -73,7 +73,11 @@ class MultivariateNormalMetric(Metric):
         It is a metric in its own right, is affine-invariant, and is tight for
         near pairs. For very far means it tends to `dist` over √2.
         """
-        return self._between(bounds.calvo_oller, (), point_a=point_a, point_b=point_b)
+
+        def kernel(start: Normals, end: Normals) -> Array:
+            return bounds.calvo_oller(*bounds.diagonal_form(start, end))
+
+        return self._between(kernel, (), point_a=point_a, point_b=point_b)
 
 
 def _stores_covariance(space: Any) -> bool:

@@ -67,12 +67,12 @@ def mirrored_dist(point_a: ArrayLike, point_b: ArrayLike) -> Array:
 
 def calvo_oller_bound(point_a: ArrayLike, point_b: ArrayLike) -> Array:
     """Return the lower bound (25), the distance between embeddings in SPD(n + 1)."""
-    return _apply(bounds.calvo_oller, point_a, point_b)
+    return _in_diagonal_form(bounds.calvo_oller, point_a, point_b)
 
 
 def fiber_bound(point_a: ArrayLike, point_b: ArrayLike) -> Array:
     """Return the upper bound at K = 0, exact for equal means or equal covariances."""
-    return _apply(bounds.fiber, point_a, point_b)
+    return _in_diagonal_form(bounds.fiber, point_a, point_b)
 
 
 def upper_bound_1(point_a: ArrayLike, point_b: ArrayLike) -> Array:

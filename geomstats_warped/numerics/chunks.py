@@ -18,8 +18,6 @@ CHUNK_NUMBERS = 2**17
 #: Starting threads takes 0.5 ms. A solver, or a closed form, repays that after
 #: this many numbers.
 MIN_SOLVER_NUMBERS, MIN_FORMULA_NUMBERS = 2**13, 2**19
-#: Just under 32 MB, the largest block that glibc adapts to.
-RETAINED_NUMBERS = 4_000_000
 
 
 class _SerialBlas:
@@ -88,9 +86,6 @@ def run(
         if count:
             guarded(slice(0, count))
         return
-    # Freeing one large block makes glibc keep the solvers' temporaries instead of
-    # handing them back to the system, whose page faults would double the time.
-    np.empty(RETAINED_NUMBERS)
     workers = worker_count(n_jobs)
     pieces = min(count, workers * -(-count * footprint // (workers * CHUNK_NUMBERS)))
     slices = [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]

@@ -34,6 +34,9 @@ class Geometry(ABC):
     is_open = False
     #: Numbers that `log` can remember about a pair, to solve a nearby one faster.
     memory_size = 0
+    #: Past this length, following a geodesic magnifies rounding too much to meet a given
+    #: end. A geometry that sets it has `long_geodesic` and `long_transport`.
+    safe_length = np.inf
 
     @property
     def footprint(self) -> int:
@@ -142,6 +145,14 @@ class Geometry(ABC):
     @abstractmethod
     def transport(self, state: State, velocity: Array, vectors: Array) -> Array:
         """Carry vectors in parallel along geodesics, to time 1."""
+
+    def long_geodesic(self, start: State, end: State, times: Array) -> Array:
+        """Return the points (rows, times, size) of the shortest geodesics, from both ends."""
+        raise NotImplementedError
+
+    def long_transport(self, start: State, end: State, vectors: Array) -> Array:
+        """Carry vectors in parallel along the shortest geodesics, from both ends."""
+        raise NotImplementedError
 
     def cross_squared_dists(self, left: State, right: State) -> Array:
         """Return the squared distance from every row of `left` to every row of `right`."""

@@ -50,19 +50,15 @@ def n_rows(tree: Any) -> int:
 
 
 def take(tree: Tree, index: Array | slice) -> Tree:
-    """Select rows of an array, or of nested tuples of arrays, in their layout."""
+    """Select rows of an array, or of nested tuples of arrays."""
     if isinstance(tree, tuple):
         build: Any = getattr(tree, "_make", tuple)
         return build([take(leaf, index) for leaf in tree])
     array: Any = tree
-    if isinstance(index, slice):
-        return array[index]
-    if array.strides[0] == array.itemsize:
-        return array.T.take(index, axis=-1).T
     return array[index]
 
 
-def put(tree: Tree, index: Array, rows: Tree) -> None:
+def put(tree: Tree, index: Any, rows: Tree) -> None:
     """Overwrite rows of an array, or of nested tuples of arrays."""
     target: Any = tree
     if isinstance(rows, tuple):

@@ -14,7 +14,7 @@ from scipy.integrate import solve_ivp
 from scipy.stats import multivariate_normal
 
 import geomstats_warped as gw
-from geomstats_warped.numerics.normal import far, lift, newton
+from geomstats_warped.numerics.normal import shortest
 from tests.catalog import mapped, reference
 
 Normals = gw.MultivariateNormalDistributions
@@ -164,10 +164,9 @@ def test_points_in_different_units_are_solved_both_ways(rng):
     assert_allclose(space.metric.dist(a, b), space.metric.dist(b, a), rtol=1e-10)
 
 
-def test_closed_forms_take_no_newton_step(monkeypatch):
+def test_equal_means_and_equal_covariances_have_closed_forms():
     space = Normals(4)
     (mean_a, mean_b), (cov_a, cov_b) = space.unpack(space.random_point(2))
-    monkeypatch.setattr(lift.Quadratic, "hessian", None)
     logs = np.log(np.linalg.eigvals(np.linalg.solve(cov_a, cov_b)).real)
     same_mean = space.metric.dist(*space.pack(mean_a, [cov_a, cov_b]))
     assert_allclose(same_mean, np.sqrt(logs @ logs / 2), rtol=1e-13)
@@ -177,11 +176,11 @@ def test_closed_forms_take_no_newton_step(monkeypatch):
 
 
 def test_a_solver_that_stops_short_raises(monkeypatch):
-    for module, name in (newton, "FOR_VALUE"), (far, "ROUGHLY"), (far, "THOROUGHLY"):
-        monkeypatch.setattr(module, name, newton.Tolerance(1e-30, 0, iterations=1))
-    points = PLANE.random_point(2)
-    with pytest.raises(gw.ConvergenceError, match=r"\[1\]: .*converge"):
-        PLANE.metric.dist(points[0], points)
+    for name in ("FIRST_ITERATIONS", "MAX_ITERATIONS"):
+        monkeypatch.setattr(shortest, name, 2)
+    a, b = PLANE.pack([[0, 0], [9, 5]], [np.eye(2), np.diag([20, 0.1])])
+    with pytest.raises(gw.ConvergenceError, match=r"\[1\]: .*converge: after 2 iterations"):
+        PLANE.metric.dist(a, [a, b])
 
 
 def test_results_beyond_float64_are_refused():

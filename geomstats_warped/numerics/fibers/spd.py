@@ -1,51 +1,24 @@
 """Symmetric positive definite matrices, with |V|² = tr (X⁻¹V)²."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.covariance import Factored
 from geomstats_warped.numerics.geometry import Geometry
-from geomstats_warped.numerics.linalg import congruence, frobenius, mul, sym
-from geomstats_warped.numerics.rows import Array, dot, require, take
+from geomstats_warped.numerics.linalg import frobenius
+from geomstats_warped.numerics.principal import diagonalize
+from geomstats_warped.numerics.rows import Array, dot, require
+from geomstats_warped.numerics.stacks import congruence
 
-#: Eigenvalues of X⁻¹Y − I give log λ to eleven digits over this range of λ.
-MAX_RANGE = 1e5
 #: The logarithm of a float64 is smaller than this.
 MAX_LOG = 1400.0
 
 
 def _trace(stack: Array) -> Array:
     return linalg.diagonal(stack).sum(axis=1)
-
-
-def is_wide(values: Array) -> Array:
-    """Tell which rows of eigenvalues of X⁻¹Y − I span too much to give their logarithms."""
-    reach = np.maximum(1 + values.max(axis=1), 1.0)
-    return ~(reach < MAX_RANGE * (1 + values.min(axis=1)))
-
-
-def log_spectrum(
-    start: Factored, end: Factored, frame_kind: Literal["F", "dual"] | None = None
-) -> tuple[Array, Array]:
-    """Return l and F with X = FFᵀ and Y = F diag(exp l) Fᵀ; F or F⁻ᵀ if asked for."""
-    change = congruence(start.inverse, end.cov - start.cov)
-    # An overflow becomes a singular ratio, which the careful method takes over.
-    change[~np.isfinite(linalg.frobenius(change, change))] = -np.eye(change.shape[1])
-    if frame_kind:
-        values, basis = linalg.eigh(change)
-        frame = mul(start.factor if frame_kind == "F" else start.inverse.mT, basis)
-    else:
-        values, frame = linalg.eigvalsh(change), change
-    logs = np.log1p(values)
-    wide = np.flatnonzero(is_wide(values))
-    if wide.size:
-        primal, inverse, std = covariance.diagonalize(*take((start.cov, end.cov), wide))
-        frame[wide] = primal if frame_kind == "F" else inverse.mT
-        logs[wide] = 2 * np.log(std)
-    return logs, frame
 
 
 class SPD(Geometry):
@@ -58,10 +31,10 @@ class SPD(Geometry):
         self.n_parts = 2 if split and n > 1 else 1
 
     def _matrices(self, rows: Array) -> Array:
-        return linalg.arrange(rows, self.n).reshape(-1, self.n, self.n)
+        return rows.reshape(-1, self.n, self.n)
 
     def _moved(self, frame: Array, matrices: Array) -> Array:
-        return sym(congruence(frame, matrices)).reshape(-1, self.size)
+        return congruence(frame, matrices).reshape(-1, self.size)
 
     def _at_identity(self, state: Factored, vectors: Array) -> Array:
         return congruence(state.inverse, self._matrices(vectors))
@@ -70,7 +43,7 @@ class SPD(Geometry):
         return covariance.factor(self._matrices(points))
 
     def contains(self, points: Array, tolerance: float) -> Array:
-        return covariance.is_covariance(self._matrices(points), tolerance)
+        return covariance.try_factor(self._matrices(points), tolerance)[1]
 
     def project(self, points: Array) -> Array:
         return covariance.nearest_covariance(self._matrices(points)).reshape(points.shape)
@@ -101,12 +74,12 @@ class SPD(Geometry):
         return self._moved(state.cov, self._matrices(covectors))
 
     def metric_gradient(self, state: Factored, left: Array, right: Array) -> Array:
-        product = mul(self._at_identity(state, left), self._at_identity(state, right))
+        product = self._at_identity(state, left) @ self._at_identity(state, right)
         return self._moved(state.inverse.mT, -2 * product)
 
     def curvature(self, state: Factored, a: Array, b: Array, c: Array) -> Array:
         A, B, C = (self._at_identity(state, vectors) for vectors in (a, b, c))
-        return self._moved(state.factor, -0.5 * mul(mul(A, B) - mul(B, A), C))
+        return self._moved(state.factor, -0.5 * (A @ B - B @ A) @ C)
 
     def _half_way(self, state: Factored, velocity: Array) -> tuple[Array, Array, Array]:
         """Return L U exp(Λ/2), with the spectrum Λ, U of the whitened velocity."""
@@ -116,8 +89,8 @@ class SPD(Geometry):
             "the geodesic leaves the range of float64; shorten the tangent vector",
             OutOfRangeError,
         )
-        values, basis = linalg.eigh(rate)
-        return mul(state.factor, basis * np.exp(values / 2)[:, None]), values, basis
+        values, basis = stacks.eigh(rate)
+        return state.factor @ (basis * np.exp(values / 2)[:, None]), values, basis
 
     def exp(self, state: Factored, velocity: Array) -> Array:
         frame = self._half_way(state, velocity)[0]
@@ -125,19 +98,20 @@ class SPD(Geometry):
 
     def transport(self, state: Factored, velocity: Array, vectors: Array) -> Array:
         frame, _, basis = self._half_way(state, velocity)
-        return self._moved(mul(frame, basis.mT), self._at_identity(state, vectors))
+        return self._moved(frame @ basis.mT, self._at_identity(state, vectors))
 
     def log(self, start: Factored, end: Factored, memory: Array | None = None) -> Array:
-        return sym(linalg.from_spectrum(*log_spectrum(start, end, "F"))).reshape(-1, self.size)
+        _, logs, frame = diagonalize(start, end, with_frame=True)
+        return self._moved(frame, 2 * logs[:, None] * np.eye(self.n))
 
     def squared_dist(self, start: Factored, end: Factored) -> Array:
-        logs = log_spectrum(start, end)[0]
+        logs = 2 * diagonalize(start, end).logs
         return dot(logs, logs)
 
     def part_squared_dists(self, start: Factored, end: Factored) -> Array:
         if self.n_parts == 1:
             return super().part_squared_dists(start, end)
-        logs = log_spectrum(start, end)[0]
+        logs = 2 * diagonalize(start, end).logs
         mean = logs.mean(axis=1)
         logs -= mean[:, None]
         return np.column_stack([self.n * mean**2, dot(logs, logs)])
@@ -154,16 +128,16 @@ class SPD(Geometry):
     def scale_parts(self, state: Factored, vectors: Array, weights: Array) -> Array:
         if self.n_parts == 1:
             return vectors * weights
-        mean = frobenius(mul(state.inverse, self._matrices(vectors)), state.inverse) / self.n
+        mean = frobenius(state.inverse @ self._matrices(vectors), state.inverse) / self.n
         dilation = mean[:, None] * state.cov.reshape(-1, self.size)
         return weights[:, :1] * dilation + weights[:, 1:] * (vectors - dilation)
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Return the geometric means of the arithmetic and the harmonic means."""
         inverse = self.prepare(points).inverse
-        precision = average @ mul(inverse.mT, inverse).reshape(points.shape)
+        precision = average @ (inverse.mT @ inverse).reshape(points.shape)
         inverse = self.prepare(self.project(precision)).inverse
-        narrow = self.prepare(self.project(mul(inverse.mT, inverse).reshape(-1, self.size)))
+        narrow = self.prepare(self.project((inverse.mT @ inverse).reshape(-1, self.size)))
         return self.exp(
             narrow, 0.5 * self.log(narrow, self.prepare(self.project(average @ points)))
         )

@@ -8,7 +8,7 @@ Hamiltonian Monte Carlo, with an independent chain for every draw.
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics import linalg, stacks
 from geomstats_warped.numerics.rejection import rejection_sample
 from geomstats_warped.numerics.rows import Array, dot, require
 
@@ -37,7 +37,7 @@ def _narrow(n: int, sigma: Array, rng: np.random.Generator) -> Array:
     scale = 1 / np.sqrt(1 / sigma**2 - n / 12)
 
     def propose(rows: Array) -> tuple[Array, Array]:
-        r = linalg.eigvalsh(linalg.sym(rng.standard_normal((len(rows), n, n))))
+        r = stacks.eigh(linalg.sym(rng.standard_normal((len(rows), n, n))), False)[0]
         r *= scale[rows, None]
         x = _differences(r) / 2
         return r, (np.log(np.sinh(x) / x) - x * x / 6).sum(axis=1)

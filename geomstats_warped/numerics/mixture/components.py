@@ -49,7 +49,8 @@ def roots(covs: Array) -> tuple[Array, Array]:
     if covs.ndim == 2:
         return np.sqrt(covs), covs**-0.5
     factor = np.linalg.cholesky(covs)
-    return factor, linalg.invert_lower(factor)
+    # LAPACK never pivots on an upper triangular matrix, so units do not matter.
+    return factor, np.linalg.inv(factor.mT).mT
 
 
 def precisions(inverse: Array) -> Array:

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from geomstats_warped.numerics import descent, linalg
+from geomstats_warped.numerics import descent, linalg, stacks
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
-from geomstats_warped.numerics.fibers.spd import is_wide, log_spectrum
-from geomstats_warped.numerics.normal import reduction
-from geomstats_warped.numerics.normal.boundary import MAX_NEAR_SIZE
-from geomstats_warped.numerics.normal.lift import Singular
+from geomstats_warped.numerics.normal import compression, reduction, shortest
+from geomstats_warped.numerics.normal.compression import Solution
+from geomstats_warped.numerics.normal.descent import descend
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.rows import Array, dot, norm, ratio, take
+from geomstats_warped.numerics.principal import MAX_GRAM_RANGE
+from geomstats_warped.numerics.rows import Array, dot, norm, ratio
 from geomstats_warped.numerics.warped import half_plane
 
 ROOT_2 = np.sqrt(2)
@@ -20,56 +20,56 @@ UB2_TOLERANCE, UB2_ITERATIONS = 1e-6, 60
 SERIES_BELOW = 1e-3
 
 
-def embedded(block: Array, column: Array, row: Array | float = 0.0, corner: float = 1.0) -> Array:
-    """Return the matrices [[block, column], [row, corner]]."""
+def embedded(block: Array, column: Array) -> Array:
+    """Return the matrices [[block, column], [0, 1]]."""
     count, size = column.shape
-    whole = linalg.empty((count, size + 1, size + 1), size + 1)
-    whole[:, :-1, :-1], whole[:, :-1, -1], whole[:, -1, :-1], whole[:, -1, -1] = (
-        block,
-        column,
-        row,
-        corner,
-    )
+    whole = np.zeros((count, size + 1, size + 1))
+    whole[:, :-1, :-1], whole[:, :-1, -1], whole[:, -1, -1] = block, column, 1.0
     return whole
 
 
-def _angle_sum(gram: Array, is_near: Array) -> Array:
-    """Return 2 Σ arcsinh² √λ over the eigenvalues of the near rows."""
-    gram[~is_near] = 0
-    angles = np.arcsinh(np.sqrt(np.maximum(linalg.eigvalsh(gram), 0.0)))
-    return 2 * dot(angles, angles)
+def _is_wide(changes: Array) -> Array:
+    """Tell which rows of eigenvalues less 1 span too much to give their logarithms."""
+    reach = np.maximum(1 + changes.max(axis=1), 1.0)
+    return ~(reach < MAX_GRAM_RANGE * (1 + changes.min(axis=1)))
 
 
-def calvo_oller(start: Normals, end: Normals) -> Array:
-    """Return √(2 Σ log² σᵢ(F)) for F = [[T, μ], [0, 1]], through F − F⁻ᵀ if that is small."""
-    pair = reduction.whiten(start, end)
-    half_gap = 0.5 * embedded(-pair.gap, pair.mean, pair.dual_mean, 0.0)
-    is_near = linalg.frobenius(half_gap, half_gap) < MAX_NEAR_SIZE
-    squares = _angle_sum(linalg.mul(half_gap, half_gap.mT), is_near)
-    if not is_near.all():
-        mean, std, _ = reduction.principal(*take((start, end), np.flatnonzero(~is_near)))
-        logs = np.log(linalg.graded_svd(embedded(std[:, None] * np.eye(std.shape[1]), mean))[1])
-        squares[~is_near] = 2 * dot(logs, logs)
-    return np.sqrt(squares)
+def _embedded_square(mean: Array, logs: Array, with_velocity: bool) -> Solution:
+    """Return 2 Σ log² σᵢ(F) for F = [[S, μ], [0, 1]], through FFᵀ − I unless that is wide."""
+    n = mean.shape[1]
+    column = np.column_stack([mean, np.ones(len(mean))])
+    change = linalg.outer(column, column)
+    change[:, range(n), range(n)] += np.expm1(2 * logs)
+    change[:, n, n] = 0.0
+    changes = stacks.eigh(change, with_vectors=False)[0]
+    spread, wide = np.log1p(changes), np.flatnonzero(_is_wide(changes))
+    if wide.size:
+        factor = embedded(np.exp(logs[wide, None]) * np.eye(n), mean[wide])
+        spread[wide] = 2 * np.log(stacks.svd(factor)[1])
+    return 0.5 * dot(spread, spread), mean[:, :0], change[:, :0, :0]
 
 
-def fiber(start: Normals, end: Normals) -> Array:
-    """Return √f(0), the distance to one point of the fibre."""
-    pair = reduction.whiten(start, end)
-    block, is_near = pair.problem().origin, pair.size() < MAX_NEAR_SIZE
-    gram = linalg.mul(block, block.mT) + linalg.outer(0.5 * pair.mean, pair.mean)
-    squares = _angle_sum(gram, is_near)
-    if not is_near.all():
-        mean, std, _ = reduction.principal(*take((start, end), np.flatnonzero(~is_near)))
-        problem = reduction.reduce_far(mean, std)[0].problem()
-        squares[~is_near] = Singular.spectrum(problem, 0 * problem.dual).objective()
-    return np.sqrt(squares)
+def _fiber_square(mean: Array, logs: Array, with_velocity: bool) -> Solution:
+    found = descend(mean, logs, np.zeros(mean.shape), 0, False)[0]
+    if not np.isfinite(found.value).all():
+        shortest.require_in_range(mean, logs)
+    return found.value, found.x, found.B
 
 
 def diagonal_form(start: Normals, end: Normals) -> tuple[Array, Array]:
     """Return μ and l such that the pairs are N(0, I) and N(μ, diag(exp l))."""
-    logs, dual = log_spectrum(start.cov, end.cov, "dual")
-    return linalg.matvec(dual.mT, end.mean - start.mean), logs
+    mean, logs, _ = reduction.principal(start, end)
+    return mean, 2 * logs
+
+
+def calvo_oller(mean: Array, logs: Array) -> Array:
+    """Return the distance between the embeddings in SPD(n + 1), for pairs in diagonal form."""
+    return np.sqrt(compression.solve(_embedded_square, mean, logs / 2, False)[0])
+
+
+def fiber(mean: Array, logs: Array) -> Array:
+    """Return √f(0), the distance to one point of the fibre, for pairs in diagonal form."""
+    return np.sqrt(compression.solve(_fiber_square, mean, logs / 2, False)[0])
 
 
 def univariate(mean: Array, log_variance: Array) -> Array:
@@ -96,7 +96,7 @@ class Detour:
         if size > 2:
             # The rest of the basis is free; eigenvectors make the bound invariant.
             rest = basis[:, 1:]
-            basis[:, 1:] = np.linalg.eigh(linalg.from_spectrum(np.expm1(logs), rest))[1].mT @ rest
+            basis[:, 1:] = stacks.eigh(linalg.from_spectrum(np.expm1(logs), rest))[1].mT @ rest
         self._factor = basis * np.exp(logs / 2)[:, None]
         self._change = linalg.from_spectrum(np.expm1(logs), basis)
 
@@ -104,11 +104,11 @@ class Detour:
         """Return the lengths for D = diag(exp logs), and their gradients."""
         shift, shrink = self._shift[rows], np.exp(-logs / 2)
         change = self._change[rows] - np.expm1(logs)[:, None] * np.eye(logs.shape[1])
-        values, basis = linalg.eigh(change * linalg.outer(shrink, shrink))
+        values, basis = stacks.eigh(change * linalg.outer(shrink, shrink))
         spread = np.log1p(values)
-        wide = is_wide(values)
+        wide = _is_wide(values)
         if wide.any():
-            basis[wide], std, _ = linalg.graded_svd((shrink[:, :, None] * self._factor[rows])[wide])
+            basis[wide], std, _ = stacks.svd((shrink[:, :, None] * self._factor[rows])[wide])
             spread[wide] = 2 * np.log(std)
 
         legs = np.column_stack([univariate(shift, logs[:, 0]), logs[:, 1:] / ROOT_2])
@@ -150,10 +150,7 @@ class Detour:
 
 def kl_divergence(start: Normals, end: Normals) -> Array:
     """Return KL(start ‖ end)."""
-    x, shift = (
-        log_spectrum(end.cov, start.cov)[0],
-        linalg.matvec(end.cov.inverse, end.mean - start.mean),
-    )
+    shift, x = diagonal_form(end, start)
     series = x * x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5)))
     return 0.5 * (
         np.where(np.abs(x) < SERIES_BELOW, series, np.expm1(x) - x).sum(axis=1) + dot(shift, shift)
@@ -162,5 +159,6 @@ def kl_divergence(start: Normals, end: Normals) -> Array:
 
 def jeffreys_divergence(start: Normals, end: Normals) -> Array:
     """Return KL(start ‖ end) + KL(end ‖ start)."""
-    mean, dual_mean, _, _, gap = reduction.whiten(start, end)
-    return 0.5 * (linalg.frobenius(gap, gap) + dot(mean, mean) + dot(dual_mean, dual_mean))
+    mean, logs, _ = reduction.principal(start, end)
+    dual_mean, gap = mean * np.exp(-logs), 2 * np.sinh(logs)
+    return 0.5 * (dot(gap, gap) + dot(mean, mean) + dot(dual_mean, dual_mean))

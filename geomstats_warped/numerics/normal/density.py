@@ -14,7 +14,7 @@ def _offsets(samples: Array, centers: Array) -> Array:
 
 def log_pdf(normals: Normals, x: Array) -> Array:
     """Return the log density of every normal at every row of x."""
-    white = np.ascontiguousarray(normals.cov.inverse) @ _offsets(x, normals.mean)
+    white = normals.cov.inverse @ _offsets(x, normals.mean)
     log_std = np.log(linalg.diagonal(normals.cov.factor)).sum(axis=1, keepdims=True)
     return (
         -0.5 * (np.einsum("kic,kic->kc", white, white) + x.shape[1] * np.log(2 * np.pi)) - log_std
@@ -25,7 +25,7 @@ def score(normals: Normals, x: Array) -> tuple[Array, Array]:
     """Return the derivatives of the log density by the mean and the covariance."""
     inverse = normals.cov.inverse
     pull = linalg.matvec(inverse.mT, linalg.matvec(inverse, x - normals.mean))
-    return pull, 0.5 * (linalg.outer(pull, pull) - linalg.mul(inverse.mT, inverse))
+    return pull, 0.5 * (linalg.outer(pull, pull) - inverse.mT @ inverse)
 
 
 def draw(normals: Normals, count: int, rng: np.random.Generator) -> Array:

@@ -1,119 +1,146 @@
-"""The initial value problem for normals, from N(0, I) with velocity (x, B)."""
+"""The exponential map of normals, in closed form.
 
+For the velocity (x, B) at N(0, I), let G² = B² + 2xxᵀ and S = sinh(G/2) G⁻¹. The matrix
+M = G coth(G/2) − B is positive definite, and the geodesic ends at N(μ, TTᵀ) with
+μ = 2M⁻¹x and T = M⁻¹S⁻¹. Whitened by T, its velocity there is
+
+    x = ½ S⁻¹μ,     B = S⁻¹M⁻¹ (B G coth(G/2) − G²) S.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import linalg
-from geomstats_warped.numerics.linalg import matvec, mul, outer
-from geomstats_warped.numerics.rows import EPS, TINY, Array, put, require, take
+from geomstats_warped.numerics.compiled import dense, symmetric
+from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
+from geomstats_warped.numerics.compiled.lanes import Mask, any_lane, where
+from geomstats_warped.numerics.compiled.matrix import (
+    Matrix,
+    Workspace,
+    constant,
+    empty,
+    load,
+    pack_size,
+    store,
+    workspace,
+)
+from geomstats_warped.numerics.rows import TINY, Array, require
 
-#: Variances change by up to e^θ, so past this θ float64 holds no result.
+#: Variances change by up to e^θ, where θ is the largest eigenvalue of G. Past this
+#: θ, float64 holds no result.
 MAX_ANGLE = 1400.0
-#: The closed form loses a factor e^θ to cancellation; longer geodesics are cut.
-FLOW_ANGLE = 3.0
-#: The order of a Taylor series, and the range of its steps as θt. Poles lie at
-#: least π from the real axis, so the shortest step leaves (0.7/π)²⁴, a rounding.
-TAYLOR_ORDER, TAYLOR_STEPS = 24, (0.7, 3.0)
+#: M loses a factor e^θ to cancellation, so longer geodesics are followed in steps.
+STEP_ANGLE = 4.0
+TOO_LONG = "the geodesic leaves the range of float64; shorten the tangent vector"
 
 
 class Motion(NamedTuple):
-    """Normals N(mean, TTᵀ), with their velocities (x, B) whitened by T."""
+    """Normals N(shift, FFᵀ) with F = `frame`, and tangent vectors (x, B) whitened by F."""
 
-    mean: Array
-    factor: Array
+    shift: Array
+    frame: Array
     x: Array
     B: Array
 
 
-def _angles(x: Array, B: Array) -> tuple[Array, Array]:
-    """Return the eigenvalues θ and eigenvectors of G = √(B² + 2xxᵀ)."""
-    square = mul(B, B) + outer(2 * x, x)
-    require(
-        linalg.diagonal(square) < MAX_ANGLE**2,
-        "the geodesic leaves the range of float64; shorten the tangent vector",
-        OutOfRangeError,
-    )
-    values, basis = linalg.eigh(square)
-    return np.sqrt(np.maximum(values, 0.0)) + TINY, basis
+@compiled
+def square_of_g(work: Workspace, x: Matrix, B: Matrix) -> Matrix:
+    """Return G²."""
+    square = dense.gram(work, B)
+    for i in range(x.rows):
+        for j in range(x.rows):
+            square[i, j] += 2.0 * x[i] * x[j]
+    return square
 
 
-def _advance(x: Array, B: Array, angles: Array, basis: Array) -> Motion:
-    """Apply the closed form: T⁻ᵀ = cosh(G/2) − B S and μ = 2 T S x.
-
-    Here S = sinh(G/2) G⁻¹, and G has the given angles and basis.
-    """
-    S = linalg.from_spectrum(np.sinh(angles / 2) / angles, basis)
-    dual = linalg.from_spectrum(np.cosh(angles / 2), basis) - mul(B, S)
-    factor = linalg.arrange(np.linalg.inv(dual.mT), x.shape[1])
-    mean = 2 * matvec(factor, matvec(S, x))
-    rate = mul(factor.mT, mul(B - outer(x, mean), dual))
-    return Motion(mean, factor, matvec(factor.mT, x), linalg.sym(rate))
-
-
-def flow(x: Array, B: Array) -> Motion:
-    """Follow geodesics to time 1."""
-    angles, basis = _angles(x, B)
-    steps = np.ceil(angles.max(axis=1) / FLOW_ANGLE)
-    column = steps[:, None]
-    motion = _advance(x / column, B / column[:, None], angles / column, basis)
-    for done in range(1, int(steps.max())):
-        rows = np.flatnonzero(steps > done)
-        mean, factor, x, B = take(motion, rows)
-        step = _advance(x, B, *_angles(x, B))
-        mean, factor = mean + matvec(factor, step.mean), mul(factor, step.factor)
-        put(motion, rows, step._replace(mean=mean, factor=factor))
-    return motion._replace(x=motion.x * column, B=motion.B * column[:, None])
-
-
-def _taylor_step(state: tuple[Array, ...], time: Array) -> tuple[tuple[Array, ...], Array]:
-    """Advance the transport equations by at most `time`; return what is left of it.
-
-    In the frame with Ṫ = ½TB they are ẋ = ½Bx and Ḃ = −xxᵀ for the velocity,
-    and u̇ = ½Vx and V̇ = −sym(xuᵀ) for the vector (u, V) that is carried.
-    """
-    (count, size), terms = state[0].shape, TAYLOR_ORDER + 1
-
-    def series(*shape: int) -> Array:
-        return linalg.empty((count, *shape), size)
-
-    # A coefficient is a convolution. It is one matrix product, because the terms
-    # of x and u are rows, and those of B and V are stacked blocks, while x and T
-    # are also kept in falling order.
-    x, u, falling_x = series(terms, size), series(terms, size), series(1, terms * size)
-    B, V, falling_T = (series(terms * size, size) for _ in range(3))
-    x[:, 0], B[:, :size], u[:, 0], V[:, :size], falling_T[:, -size:] = state
-    falling_x[:, 0, -size:] = state[0]
-    for k in range(1, terms):
-        known, new = slice(k * size), slice(k * size, (k + 1) * size)
-        last, next_ = slice(-k * size, None), slice(-(k + 1) * size, -k * size)
-        row, columns = falling_x[:, :, last] * (0.5 / k), x[:, k - 1 :: -1].mT * (-1 / k)
-        x[:, k] = falling_x[:, 0, next_] = mul(row, B[:, known])[:, 0]
-        u[:, k] = mul(row, V[:, known])[:, 0]
-        B[:, new], V[:, new] = mul(columns, x[:, :k]), linalg.sym(mul(columns, u[:, :k]))
-        falling_T[:, next_] = mul(B[:, known].mT, falling_T[:, last]) * (0.5 / k)
-    B, V, T = (blocks.reshape(count, terms, size, size) for blocks in (B, V, falling_T))
-    expansions = x, B, u, V, T[:, ::-1]
-
-    # Stop where the last terms fall to a rounding of the first.
-    carried = np.abs(u[:, 0]).max(axis=1) + np.abs(V[:, 0]).max(axis=(1, 2)) + TINY
-    sizes = 1.0, carried, np.abs(T[:, -1]).max(axis=(1, 2))
-    lasts = (np.abs(each).max(axis=(1, 2, 3)) for each in (B[:, -2:], V[:, -2:], T[:, :2]))
-    last_terms = np.max([last / own for last, own in zip(lasts, sizes, strict=True)], axis=0)
-    step = np.minimum(time, np.clip((EPS / last_terms) ** (1 / TAYLOR_ORDER), *TAYLOR_STEPS))
-    powers = linalg.arrange(step[:, None] ** np.arange(terms), size)
-    return tuple(np.einsum("rk...,rk->r...", each, powers) for each in expansions), time - step
+@compiled
+def _advance(
+    work: Workspace, motion: Motion, basis: Matrix, angles: Matrix, active: Mask, at_end: bool
+) -> None:
+    """Apply the closed form in the eigenvectors of G, which are the rows of `basis`."""
+    work, n = workspace(work), basis.rows
+    B, M, rate = empty(work, n, n), empty(work, n, n), empty(work, n, n)
+    dense.congruence(work, B, basis, motion.B)
+    S, coth = empty(work, n, 1), empty(work, n, 1)
+    for i in range(n):
+        growth = math.expm1(angles[i])
+        S[i] = 0.5 * growth / (angles[i] * math.sqrt(1.0 + growth))
+        coth[i] = angles[i] * (2.0 + growth) / growth
+        for j in range(n):
+            M[i, j] = -B[i, j]
+        M[i, i] += coth[i]
+    T = dense.gram(work, dense.invert_lower(work, dense.cholesky(work, M)).T)
+    half_mean = dense.product(work, T, dense.product(work, basis, motion.x))
+    frame = dense.product(work, motion.frame, basis.T)
+    half_shift = dense.product(work, frame, half_mean)
+    for i in range(n):
+        motion.shift[i] = where(active, motion.shift[i] + 2.0 * half_shift[i], motion.shift[i])
+        scale = 1.0 / S[i]
+        motion.x[i] = where(active, scale * half_mean[i], motion.x[i])
+        for j in range(n):
+            T[j, i] *= scale
+            rate[j, i] = (B[j, i] * coth[i] - where(i == j, angles[i] * angles[i], 0.0)) * S[i]
+    dense.copy_where(active, motion.frame, dense.product(work, frame, T))
+    if not at_end:
+        dense.multiply(B, T.T, rate)
+        for i in range(n):
+            for j in range(n):
+                motion.B[i, j] = where(active, 0.5 * (B[i, j] + B[j, i]), motion.B[i, j])
 
 
-def transport(x: Array, B: Array, u: Array, V: Array) -> tuple[Array, Array, Array]:
-    """Carry (u, V) to time 1; return it whitened by a factor T of the end, and T."""
-    # Time is counted in units of 1/θ.
-    time = _angles(x, B)[0].max(axis=1)
-    identity = np.broadcast_to(np.eye(x.shape[1]), B.shape)
-    start = x / time[:, None], B / time[:, None, None], u, V, identity
-    state = tuple(linalg.arrange(term.copy("K"), x.shape[1]) for term in start)
-    while (rows := np.flatnonzero(time > 0)).size:
-        advanced, time[rows] = _taylor_step(take(state, rows), time[rows])
-        put(state, rows, advanced)
-    return state[2], state[3], state[4].mT
+@kernel
+def _flow(
+    room: Array,
+    frames: Array,
+    xs: Array,
+    Bs: Array,
+    end_shifts: Array,
+    end_frames: Array,
+    end_xs: Array,
+    end_Bs: Array,
+) -> bool:
+    n, in_range = xs.shape[1], True
+    for first in range(0, len(xs), pack_size(room)):
+        work = workspace(room)
+        shift, x, B = empty(work, n, 1), load(work, xs, first), load(work, Bs, first)
+        motion = Motion(shift, load(work, frames, first), x, B)
+        for i in range(n):
+            shift[i] = 0.0
+        done, steps = 0, constant(x, 1.0)
+        while any_lane(steps > done):
+            scratch = workspace(work)
+            basis = empty(scratch, n, n)
+            dense.set_identity(basis)
+            angles = symmetric.eigenvalues(scratch, square_of_g(scratch, x, B), basis)
+            if done == 0:
+                angle = math.sqrt(abs(dense.extremes(angles)[1])) + TINY
+                fits = angle < MAX_ANGLE
+                in_range &= not any_lane(~fits)
+                steps = where(fits, np.ceil(angle / STEP_ANGLE), 1.0)
+                shift[0] = where(fits, 0.0, math.nan)
+                dense.rescale(x, 1.0 / steps)
+                dense.rescale(B, 1.0 / steps)
+                dense.rescale(angles, 1.0 / (steps * steps))
+            for i in range(n):
+                angles[i] = math.sqrt(abs(angles[i])) + TINY
+            done += 1
+            at_end = end_Bs.shape[1] == 0 and not any_lane(steps > done)
+            _advance(scratch, motion, basis, angles, steps >= done, at_end)
+        dense.rescale(x, steps)
+        dense.rescale(B, steps)
+        store(end_shifts, first, shift)
+        store(end_frames, first, motion.frame)
+        store(end_xs, first, x)
+        store(end_Bs, first, B)
+    return in_range
+
+
+def flow(frame: Array, x: Array, B: Array, with_velocity: bool = False) -> Motion:
+    """Follow geodesics to time 1, from N(0, FFᵀ) with velocities whitened by F = `frame`."""
+    rate = np.empty(B.shape if with_velocity else (len(B), 0, 0))
+    end = Motion(np.empty(x.shape), np.empty(B.shape), np.empty(x.shape), rate)
+    if not _flow(memory(x.shape[1], 20), frame, x, B, *end):
+        require(np.isfinite(end.shift), TOO_LONG, OutOfRangeError)
+    return end

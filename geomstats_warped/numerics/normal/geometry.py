@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.geometry import Geometry
-from geomstats_warped.numerics.linalg import congruence, matvec, mul, outer, sym
-from geomstats_warped.numerics.normal import boundary, bounds, reduction
-from geomstats_warped.numerics.normal.flow import TAYLOR_ORDER, Motion, flow, transport
+from geomstats_warped.numerics.linalg import matvec, outer, sym
+from geomstats_warped.numerics.normal import bounds, legs, reduction, shortest
+from geomstats_warped.numerics.normal.flow import Motion, flow
 from geomstats_warped.numerics.normal.reduction import Normals
+from geomstats_warped.numerics.normal.transport import transport
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.stacks import transform
 
 Tangent = tuple[Array, Array]
 
@@ -19,39 +21,29 @@ class NormalGeometry(Geometry):
     """Normals in n variables, with |(u, V)|² = uᵀΣ⁻¹u + ½ tr (Σ⁻¹V)²."""
 
     is_open = is_costly = True
+    safe_length = legs.LEG_ANGLE * 2**0.5
 
     def __init__(self, n: int):
         self.n, self.size, self.dim = n, n + n * n, n + n * (n + 1) // 2
         self.is_hadamard = n == 1
-        self.memory_size = n * n
-
-    @property
-    def transport_footprint(self) -> int:
-        return self.size * TAYLOR_ORDER // 4
 
     def split(self, rows: Array) -> Tangent:
         """Return the vector and the matrix of each row."""
-        rows = linalg.arrange(rows, self.n)
-        matrix = rows[:, self.n :].reshape(-1, self.n, self.n)
-        return rows[:, : self.n], matrix
+        return stacks.split(rows, self.n)
 
     def join(self, vector: Array, matrix: Array) -> Array:
         """Return rows from their vectors and matrices."""
         return np.concatenate([vector, matrix.reshape(-1, self.n**2)], axis=1)
 
-    def _moved(self, frame: Array, vector: Array, matrix: Array) -> Array:
-        return self.join(matvec(frame, vector), sym(congruence(frame, matrix)))
-
     def _at_identity(self, state: Normals, vectors: Array) -> Tangent:
-        u, V = self.split(vectors)
-        return matvec(state.cov.inverse, u), congruence(state.cov.inverse, V)
+        return self.split(transform(state.cov.inverse, *self.split(vectors)))
 
     def prepare(self, points: Array) -> Normals:
         mean, cov = self.split(points)
         return Normals(mean, covariance.factor(cov))
 
     def contains(self, points: Array, tolerance: float) -> Array:
-        return covariance.is_covariance(self.split(points)[1], tolerance)
+        return covariance.try_factor(self.split(points)[1], tolerance)[1]
 
     def project(self, points: Array) -> Array:
         mean, cov = self.split(points)
@@ -80,7 +72,7 @@ class NormalGeometry(Geometry):
 
     def unwhiten(self, state: Normals, coordinates: Array) -> Array:
         V = linalg.from_coordinates(np.sqrt(2) * coordinates[:, self.n :], self.n)
-        return self._moved(state.cov.factor, coordinates[:, : self.n], V)
+        return transform(state.cov.factor, coordinates[:, : self.n], V)
 
     def inner(self, state: Normals, left: Array, right: Array) -> Array:
         u, U = self._at_identity(state, left)
@@ -89,56 +81,62 @@ class NormalGeometry(Geometry):
 
     def flat(self, state: Normals, vectors: Array) -> Array:
         u, V = self._at_identity(state, vectors)
-        return self._moved(state.cov.inverse.mT, u, 0.5 * V)
+        return transform(state.cov.inverse.mT, u, 0.5 * V)
 
     def sharp(self, state: Normals, covectors: Array) -> Array:
         u, V = self.split(covectors)
-        return self._moved(state.cov.cov, u, 2 * V)
+        return transform(state.cov.cov, u, 2 * V)
 
     def metric_gradient(self, state: Normals, left: Array, right: Array) -> Array:
         (u, U), (v, V) = self._at_identity(state, left), self._at_identity(state, right)
-        return self._moved(state.cov.inverse.mT, 0 * u, -outer(u, v) - mul(U, V))
+        return transform(state.cov.inverse.mT, 0 * u, -outer(u, v) - U @ V)
 
     def curvature(self, state: Normals, a: Array, b: Array, c: Array) -> Array:
         x, y, z = (self._at_identity(state, vectors) for vectors in (a, b, c))
         (u, U), (v, V) = _second_derivative(x, y, z), _second_derivative(y, x, z)
-        return self._moved(state.cov.factor, u - v, U - V)
+        return transform(state.cov.factor, u - v, U - V)
 
-    def _follow(self, state: Normals, velocity: Array) -> tuple[Array, Array, Motion]:
-        motion = flow(*self._at_identity(state, velocity))
-        frame = mul(state.cov.factor, motion.factor)
-        mean = state.mean + matvec(state.cov.factor, motion.mean)
-        return self.join(mean, covariance.from_factor(frame)), frame, motion
+    def _follow(self, state: Normals, velocity: Array, with_velocity: bool) -> tuple[Array, Motion]:
+        end = flow(state.cov.factor, *self._at_identity(state, velocity), with_velocity)
+        return self.join(state.mean + end.shift, covariance.from_factor(end.frame)), end
 
     def centered(self, state: Normals) -> Normals:
         return state._replace(mean=np.zeros_like(state.mean))
 
     def exp(self, state: Normals, velocity: Array) -> Array:
-        return self._follow(state, velocity)[0]
+        return self._follow(state, velocity, False)[0]
 
     def flow(self, state: Normals, velocity: Array) -> tuple[Array, Array]:
-        end, frame, motion = self._follow(state, velocity)
-        return end, self._moved(frame, motion.x, motion.B)
+        points, end = self._follow(state, velocity, True)
+        return points, transform(end.frame, end.x, end.B)
 
     def log(self, start: Normals, end: Normals, memory: Array | None = None) -> Array:
-        return self.join(*boundary.log(start, end, memory))
+        mean, logs, frame = reduction.principal(start, end, with_frame=True)
+        return transform(frame, *shortest.velocity(mean, logs))
 
     def squared_dist(self, start: Normals, end: Normals) -> Array:
-        return boundary.squared_dist(start, end)
+        mean, logs, _ = reduction.principal(start, end)
+        return shortest.squared_dist(mean, logs)
 
     def transport(self, state: Normals, velocity: Array, vectors: Array) -> Array:
-        u, V, factor = transport(
-            *self._at_identity(state, velocity), *self._at_identity(state, vectors)
-        )
-        return self._moved(mul(state.cov.factor, factor), u, V)
+        whitened = *self._at_identity(state, velocity), *self._at_identity(state, vectors)
+        end = transport(state.cov.factor, *whitened)
+        return transform(end.frame, end.x, end.B)
+
+    def long_geodesic(self, start: Normals, end: Normals, times: Array) -> Array:
+        means, covs = legs.geodesic(start, end, times)
+        return np.concatenate([means, covs.reshape(*means.shape[:2], self.n**2)], axis=2)
+
+    def long_transport(self, start: Normals, end: Normals, vectors: Array) -> Array:
+        return legs.carry(start, end, *self.split(vectors))
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Return the geodesic midpoints of the two Kullback–Leibler centroids."""
         mean, cov = self.prepare(points)
-        precision = mul(cov.inverse.mT, cov.inverse)
+        precision = cov.inverse.mT @ cov.inverse
         pull, weight = self.split(average @ self.join(matvec(precision, mean), precision))
         narrow = covariance.factor(covariance.nearest_covariance(weight)).inverse
-        narrow = sym(mul(narrow.mT, narrow))
+        narrow = sym(narrow.mT @ narrow)
         center = average @ mean
         offset = mean - (average.T != 0) @ center
         wide = self.split(average @ self.join(mean, cov.cov + outer(offset, offset)))[1]
@@ -151,15 +149,16 @@ class NormalGeometry(Geometry):
 
         They lie in a space of negative curvature, where the logarithm shortens.
         """
-        pair = reduction.whiten(center, state)
-        basis, values, _ = linalg.graded_svd(bounds.embedded(pair.factor, pair.mean))
+        inverse = center.cov.inverse
+        mean = matvec(inverse, state.mean - center.mean)
+        basis, values, _ = stacks.svd(bounds.embedded(inverse @ state.cov.factor, mean))
         return linalg.to_coordinates(linalg.from_spectrum(np.sqrt(2) * np.log(values), basis))
 
 
 def _christoffel(a: Tangent, b: Tangent) -> Tangent:
     """Return Γ(a, b) at N(0, I)."""
     (u, U), (v, V) = a, b
-    return -0.5 * (matvec(U, v) + matvec(V, u)), sym(outer(u, v) - mul(U, V))
+    return -0.5 * (matvec(U, v) + matvec(V, u)), sym(outer(u, v) - U @ V)
 
 
 def _second_derivative(a: Tangent, b: Tangent, c: Tangent) -> Tangent:
@@ -167,4 +166,4 @@ def _second_derivative(a: Tangent, b: Tangent, c: Tangent) -> Tangent:
     (_, A), (v, B), (w, C) = a, b, c
     u, U = _christoffel(a, _christoffel(b, c))
     u += 0.5 * (matvec(B, matvec(A, w)) + matvec(C, matvec(A, v)))
-    return u, U + sym(mul(B, mul(A, C)))
+    return u, U + sym(B @ A @ C)

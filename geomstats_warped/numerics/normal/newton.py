@@ -1,115 +1,143 @@
-"""Safeguarded Newton minimisation of f(K), for a batch of pairs at once."""
+"""Newton's method for f(K), with conjugate gradients and a trust region, for one pair."""
 
+import math
 from typing import NamedTuple
 
-import numpy as np
-
-from geomstats_warped.numerics.linalg import frobenius
-from geomstats_warped.numerics.normal.lift import Gram, Problem, Quadratic, Singular
-from geomstats_warped.numerics.rows import TINY, Array, take
+from geomstats_warped.numerics.compiled import dense, jacobi
+from geomstats_warped.numerics.compiled.jit import compiled
+from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
+from geomstats_warped.numerics.compiled.matrix import Matrix, Workspace, constant, empty, workspace
+from geomstats_warped.numerics.normal import objective
+from geomstats_warped.numerics.normal.objective import Quadratic, Spectrum
+from geomstats_warped.numerics.normal.start import Start
 
 MAX_CG_ITERATIONS = 60
-#: The batch does not wait for this share of slow rows; they take another step.
-STRAGGLERS = 0.2
 #: The largest decrease of f that a first step may aim for.
 FIRST_RADIUS = 2.0
 #: A rise of f by this fraction may be rounding, so it rejects no step.
 NOISE = 1e-10
 #: Conjugate gradients cut the squared residual ρ to ρ · min(CAP, FORCING · ρ).
 CAP, FORCING = 3e-2, 1e-2
+#: The squared cosine that Jacobi's method may leave at the first guess.
+FIRST_COSINE = 1e-5
 
 
 class Tolerance(NamedTuple):
     """When to stop, relative to f.
 
-    A last Newton step that gains g leaves an error of about g^1.5 in f, which
-    `step` bounds; `residual` bounds what its linear solve may leave undone.
+    A last Newton step that gains g leaves an error of about g^1.5 in f, which `step`
+    bounds. `residual` bounds what its linear solve may leave undone, and `cosine` the
+    squared cosines that Jacobi's method may leave.
     """
 
-    step: float
-    residual: float
-    #: Ordinary pairs take 3; a few extreme ones need over 100.
-    iterations: int = 300
-
-
-#: f is stationary, so its value is right well before the minimiser is.
-FOR_VALUE = Tolerance(1e-13, 1e-15)
-FOR_MINIMISER = Tolerance(1e-16, 1e-25)
+    step: Real
+    residual: Real
+    cosine: Real
 
 
 class Minimum(NamedTuple):
-    """Minimisers K, values f, and which rows converged."""
+    """The least f that was found, and the gain that one more step promised."""
 
-    skew: Array
-    value: Array
-    converged: Array
+    value: Real
+    converged: Mask
+    iterations: Real
+    residual: Real
 
 
-def _newton_step(model: Quadratic, enough: Array) -> tuple[Array, Array]:
-    """Solve for the Newton step by preconditioned conjugate gradients.
+@compiled
+def _dot(left: Matrix, right: Matrix) -> Real:
+    """Return the Frobenius product of skew matrices."""
+    total = constant(left, 0.0)
+    for i in range(left.rows):
+        for j in range(i):
+            total += left[i, j] * right[i, j]
+    return 2.0 * total
+
+
+@compiled
+def _newton_step(
+    work: Workspace, step: Matrix, model: Quadratic, compliance: Matrix, enough: Real
+) -> tuple[Real, Mask]:
+    """Solve for `step` by preconditioned conjugate gradients; return its gain in f.
 
     Where the curvature is negative the step goes on downhill, and stops. The
-    second result tells the rows where that never happened.
+    second result tells whether the solve reached its target instead.
     """
-    residual = -model.gradient
-    direction = model.precondition(residual)
-    step = np.zeros_like(residual)
-    rho = frobenius(residual, direction)
-    target = np.maximum(np.minimum(CAP, FORCING * rho) * rho, enough)
+    work, n = workspace(work), step.rows
+    residual, scaled = empty(work, n, n), empty(work, n, n)
+    direction, image = empty(work, n, n), empty(work, n, n)
+    for i in range(n):
+        for j in range(n):
+            step[i, j], residual[i, j] = 0.0, -model.gradient[i, j]
+            direction[i, j] = compliance[i, j] * residual[i, j]
+    rho = _dot(residual, direction)
+    target = max(min(FORCING * rho, CAP) * rho, enough)
     active = rho > enough
-    stragglers = int(STRAGGLERS * np.count_nonzero(active))
     for _ in range(MAX_CG_ITERATIONS):
-        if np.count_nonzero(active) <= stragglers:
+        if not any_lane(active):
             break
-        image = model.hessian(direction)
-        curvature = frobenius(direction, image)
-        previous = rho + TINY * TINY
-        alpha = (active * rho / (np.abs(curvature) + TINY * TINY))[:, None, None]
-        step += alpha * direction
-        residual -= alpha * image
-        scaled = model.precondition(residual)
-        rho = frobenius(residual, scaled)
-        active &= (curvature > 0) & (rho > target)
-        direction *= (active * rho / previous)[:, None, None]
-        direction += scaled
-    return step, rho <= target
+        objective.apply_hessian(work, image, model, direction)
+        curvature = _dot(direction, image)
+        length = rho / abs(curvature)
+        for i in range(n):
+            for j in range(n):
+                step[i, j] = where(active, step[i, j] + length * direction[i, j], step[i, j])
+                residual[i, j] -= length * image[i, j]
+                scaled[i, j] = compliance[i, j] * residual[i, j]
+        previous, rho = rho, where(active, _dot(residual, scaled), rho)
+        active &= (curvature > 0.0) & (rho > target)
+        keep = rho / previous
+        for i in range(n):
+            for j in range(n):
+                direction[i, j] = scaled[i, j] + keep * direction[i, j]
+    return -0.5 * _dot(model.gradient, step), rho <= target
 
 
+@compiled
 def minimize(
-    problem: Problem, skew: Array, method: type[Gram] | type[Singular], tolerance: Tolerance
+    work: Workspace,
+    start: Start,
+    spectrum: Spectrum,
+    far: Mask,
+    tolerance: Tolerance,
+    max_iterations: int,
 ) -> Minimum:
-    """Descend from `skew` to a local minimum of f."""
-    count = len(skew)
-    result = Minimum(np.empty_like(skew), np.empty(count), np.zeros(count, bool))
-    rows, radius = np.arange(count), np.full(count, FIRST_RADIUS)
-    step, best = np.zeros_like(skew), np.full(count, np.inf)
-    for _ in range(tolerance.iterations):
-        trial = skew + step
-        value, model = method.expand(problem, trial)
-        turn, solved = _newton_step(model, tolerance.residual * value)
-        gain = -0.5 * frobenius(model.gradient, turn)
-        better = value <= best * (1 + NOISE)
-        trusted = better & (gain <= radius)
-        if np.count_nonzero(trusted) < len(rows):
-            turn *= np.sqrt(np.minimum(1, radius / np.abs(gain)))[:, None, None]
-            turn[~np.isfinite(gain)] = 0
-            radius = np.where(trusted, radius, np.where(better, 4, 1 / 16) * radius)
-            worse = np.flatnonzero(~better)
-            trial[worse], turn[worse] = skew[worse], 0.25 * step[worse]
-            value[worse] = best[worse]
-        skew, step, best = trial, turn, value
+    """Move `start.skew` to a local minimum of f."""
+    work, (problem, _, skew, compliance), n = workspace(work), start, start.skew.rows
+    trial, step, proposal = empty(work, n, n), empty(work, n, n), empty(work, n, n)
+    dense.copy(trial, skew)
+    best = result = residual = constant(skew, math.inf)
+    radius, iterations = constant(skew, FIRST_RADIUS), constant(skew, 0.0)
+    active = best > 0.0
+    for iteration in range(max_iterations):
+        scratch = workspace(work)
+        cosine = max(tolerance.cosine * min(best, 1.0), jacobi.ORTHOGONAL)
+        if iteration == 0:
+            cosine = where(far, cosine, FIRST_COSINE)
+        value = objective.evaluate(scratch, problem, trial, spectrum, where(active, cosine, 2.0))
+        model = objective.expand(scratch, problem, spectrum)
+        if any_lane(far):
+            objective.invert_diagonal(scratch, compliance, model, far)
+        better = active & (value <= best * (1.0 + NOISE))
+        enough = where(better, tolerance.residual * value, math.inf)
+        gain, solved = _newton_step(scratch, proposal, model, compliance, enough)
 
-        done = trusted & solved & (np.abs(gain) ** 1.5 <= tolerance.step * value)
-        finished = np.count_nonzero(done)
-        if finished == count:
-            return Minimum(skew + step, value - gain, done)
-        if finished:
-            result.skew[rows], result.value[rows] = skew + step, value - gain
-            result.converged[rows] = done
-            if finished == len(rows):
-                return result
-            problem, skew, step, best, radius, rows = take(
-                (problem, skew, step, best, radius, rows), np.flatnonzero(~done)
-            )
-    result.skew[rows], result.value[rows] = skew, best
-    return result
+        # A worse trial is given up for a shorter step from the best point.
+        trusted = better & (gain <= radius)
+        share = where(trusted, 1.0, math.sqrt(radius / abs(gain)))
+        radius *= where(trusted, 1.0, where(better, 4.0, 1 / 16))
+        done = trusted & solved & (abs(gain) * math.sqrt(abs(gain)) <= tolerance.step * value)
+        done &= iteration > 0
+        for i in range(n):
+            for j in range(n):
+                step[i, j] = where(better, share * proposal[i, j], 0.25 * step[i, j])
+                skew[i, j] = where(better, trial[i, j], skew[i, j])
+                trial[i, j] = skew[i, j] + step[i, j]
+                skew[i, j] = where(done, trial[i, j], skew[i, j])
+        best, residual = where(better, value, best), where(better, abs(gain), residual)
+        result = where(done, value - gain, where(active, best, result))
+        iterations += where(active, 1.0, 0.0)
+        active &= ~done
+        if not any_lane(active):
+            break
+    return Minimum(result, ~active, iterations, residual)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.normal import bounds, reduction
 from geomstats_warped.numerics.normal.reduction import Normals
@@ -17,19 +17,16 @@ LOGITS, BISECTIONS = np.sinh(np.linspace(-6, 6, 81)), 52
 
 def common_covariance(start: Normals, end: Normals) -> Array:
     """Return the distance of Proposition 3: univariate, at the Mahalanobis length."""
-    pair = reduction.whiten(start, end)
-    require(
-        linalg.frobenius(pair.gap, pair.gap) <= MISMATCH**2,
-        "the covariances differ; use the metric's dist",
-    )
-    shift = norm(pair.mean)
+    mean, logs, _ = reduction.principal(start, end)
+    require(2 * norm(logs) <= MISMATCH, "the covariances differ; use the metric's dist")
+    shift = norm(mean)
     return bounds.univariate(shift, 0 * shift)
 
 
 def _mirror_parameters(start: Normals, end: Normals) -> tuple[Array, Array]:
     """Return h and |ρ| such that the pairs are N(∓h e₁, I ∓ ρ(e₁e₂ᵀ + e₂e₁ᵀ))."""
     inverse = covariance.factor(0.5 * (start.cov.cov + end.cov.cov)).inverse
-    change = linalg.congruence(inverse, 0.5 * (end.cov.cov - start.cov.cov))
+    change = stacks.congruence(inverse, 0.5 * (end.cov.cov - start.cov.cov))
     axis, shift = sphere.unit(linalg.matvec(inverse, end.mean - start.mean))
     if change.shape[1] > 1 and not shift.all():
         vectors = np.linalg.eigh(change[shift == 0])[1]

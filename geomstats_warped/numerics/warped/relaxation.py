@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from geomstats_warped.numerics import chunks, gauss, linalg
+from geomstats_warped.numerics import chunks, covariance, gauss, linalg
 from geomstats_warped.numerics.rows import EPS, Array, dot, least_per_group, put, take
 from geomstats_warped.numerics.warped.tables import FAILED, OUTSIDE, SOLVED, Ends, Paths, Tables
 
@@ -110,7 +110,7 @@ def _descent(energy: _Energy) -> Array:
     scale = 1 / np.sqrt(np.abs(linalg.diagonal(energy.hessian)))
     scaled = np.nan_to_num(energy.hessian * linalg.outer(scale, scale), posinf=0, neginf=0)
     target = -scale * energy.gradient
-    convex = np.isfinite(linalg.cholesky(scaled)).all(axis=(1, 2))
+    convex = covariance.try_factor(scaled)[1]
     step = np.empty_like(target)
     step[convex] = np.linalg.solve(scaled[convex], target[convex, :, None])[:, :, 0]
     values, vectors = np.linalg.eigh(scaled[~convex])

@@ -1,0 +1,1 @@
+"""What compiled solvers are written with: lanes, small matrices, and a cache."""

@@ -1,0 +1,117 @@
+"""One geodesic for each pair, from the start that its groups of axes give."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geomstats_warped.numerics.compiled import dense, jacobi
+from geomstats_warped.numerics.compiled.jit import kernel, memory
+from geomstats_warped.numerics.compiled.lanes import any_lane, where
+from geomstats_warped.numerics.compiled.matrix import (
+    columns,
+    constant,
+    empty,
+    load,
+    pack_size,
+    store,
+    workspace,
+)
+from geomstats_warped.numerics.normal import newton, objective, start
+from geomstats_warped.numerics.normal.newton import Tolerance
+from geomstats_warped.numerics.rows import Array
+
+#: f is stationary, so its value is right well before the minimiser is.
+FOR_VALUE = Tolerance(1e-13, 1e-15, 1e-16)
+FOR_VELOCITY = Tolerance(1e-16, 1e-25, 1e-26)
+#: In a flat or narrow valley a small step can hide a long way down.
+THOROUGHLY = Tolerance(1e-19, 1e-27, jacobi.ORTHOGONAL)
+#: A pair is far if its reach ‖μ‖‖ν‖ passes the first size, or an entry of R the
+#: second. The least reach that was seen with several minima is ten times as large.
+FAR_REACH, FAR_ENTRY = 1e3, 3e2
+
+
+class Geodesics(NamedTuple):
+    """Squared lengths, with the velocities (x, B) if they were asked for.
+
+    `error` estimates the rounding in the value of a far pair, is 0 for other pairs, and is
+    infinite if Newton's method did not converge. That method made `iterations` steps, and one more promised `residual`.
+    """
+
+    value: Array
+    error: Array
+    iterations: Array
+    residual: Array
+    x: Array
+    B: Array
+
+
+@kernel
+def _descend(
+    room: Array,
+    means: Array,
+    logs: Array,
+    groups: Array,
+    max_iterations: int,
+    report: Array,
+    xs: Array,
+    Bs: Array,
+) -> bool:
+    n, with_velocity, in_doubt = means.shape[1], xs.shape[1] > 0, False
+    usual = FOR_VELOCITY if with_velocity else FOR_VALUE
+    for first in range(0, len(means), pack_size(room)):
+        work = workspace(room)
+        mean, log_std = load(work, means, first), load(work, logs, first)
+        begin = start.prepare(work, mean, log_std, load(work, groups, first))
+        problem, skew = begin.problem, begin.skew
+        mu, nu = problem.mean.T, problem.dual_mean.T
+        far = dense.row_dot(mu, 0, mu, 0) * dense.row_dot(nu, 0, nu, 0) > FAR_REACH**2
+        far |= dense.largest(problem.origin) > FAR_ENTRY
+        tolerance = Tolerance(
+            where(far, THOROUGHLY.step, usual.step),
+            where(far, THOROUGHLY.residual, usual.residual),
+            where(far, THOROUGHLY.cosine, usual.cosine),
+        )
+        spectrum = objective.Spectrum(
+            empty(work, n, 2 * n), empty(work, n, n), empty(work, n, 1), empty(work, n, 1)
+        )
+        dense.set_identity(columns(spectrum.whole, n, n))
+        if max_iterations == 0:
+            dense.rescale(skew, constant(skew, 0.0))
+            store(report[0], first, objective.evaluate(work, problem, skew, spectrum, tolerance[2]))
+            continue
+        found = newton.minimize(work, begin, spectrum, far, tolerance, max_iterations)
+        in_doubt |= any_lane(far | ~found.converged)
+
+        error = constant(mean, 0.0)
+        if with_velocity or any_lane(far):
+            objective.evaluate(work, problem, skew, spectrum, tolerance.cosine)
+        if any_lane(far):
+            error = where(far, objective.rounding(work, problem, skew, spectrum), 0.0)
+        store(report[0], first, found.value)
+        store(report[1], first, where(found.converged, error, np.inf))
+        store(report[2], first, found.iterations)
+        store(report[3], first, found.residual)
+        if with_velocity:
+            x, B = objective.velocity(work, problem, spectrum, begin.axes)
+            store(xs, first, x)
+            store(Bs, first, B)
+    return in_doubt
+
+
+def descend(
+    mean: Array, logs: Array, groups: Array, max_iterations: int, with_velocity: bool
+) -> tuple[Geodesics, bool]:
+    """Return geodesics from N(0, I) to N(mean, diag(exp(logs)²)), and whether any has an `error`.
+
+    With no iterations, the value is that at K = 0.
+    """
+    count, n = mean.shape
+    length = n if with_velocity else 0
+    report, x, B = (
+        np.empty((4, count)),
+        np.empty((count, length)),
+        np.empty((count, length, length)),
+    )
+    room = memory(n, 32, lanes=True)
+    in_doubt = _descend(room, mean, logs, groups, max_iterations, report, x, B)
+    return Geodesics(report[0], report[1], report[2], report[3], x, B), in_doubt

@@ -1,0 +1,137 @@
+"""Long geodesics between two given normals, followed in legs.
+
+Following a geodesic magnifies the rounding of its velocity by up to e^(2θ). So after
+each leg the rest of the way is solved anew. The point that was reached is never
+formed, since float64 may not hold it: it is known by its principal form with the end.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geomstats_warped.numerics import covariance, principal, stacks
+from geomstats_warped.numerics.linalg import matvec, outer
+from geomstats_warped.numerics.normal import shortest
+from geomstats_warped.numerics.normal.flow import Motion, flow
+from geomstats_warped.numerics.normal.reduction import Normals
+from geomstats_warped.numerics.normal.transport import transport
+from geomstats_warped.numerics.rows import Array, norm, put, rows_of, take
+
+#: The largest θ of a leg. It magnifies an error of 1e-12 to 1e-9 at most.
+LEG_ANGLE = 3.5
+
+
+class Rest(NamedTuple):
+    """What is left of geodesics at `time`: the way from N(0, I) to N(mean, diag(std²)).
+
+    In the coordinates of the data, the point that was reached has the mean `here`. Its
+    axes are the columns of `frame`, and those of the end are the columns of `end_frame`.
+    """
+
+    mean: Array
+    std: Array
+    frame: Array
+    end_frame: Array
+    here: Array
+    time: Array
+
+
+def _diagonalized(
+    relative: Array, mean: Array, dual_mean: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Return the principal form of N(0, I) and N(μ, TTᵀ), and the turns of both frames."""
+    left, std, right = stacks.svd(relative)
+    order = np.argsort(-std, axis=1)
+    std = np.take_along_axis(std, order, 1)
+    left, right = (np.take_along_axis(axes, order[:, None], 2) for axes in (left, right.mT))
+    # Each entry of μ = Sν comes from the one of the two that rounds it less.
+    by_dual = std * norm(dual_mean)[:, None] < norm(mean)[:, None]
+    mean = np.where(by_dual, std * matvec(right.mT, dual_mean), matvec(left.mT, mean))
+    return mean, std, left, right
+
+
+def _whole_way(start: Normals, end: Normals) -> tuple[Rest, Array]:
+    """Return all of each geodesic, and the inverse of its frame."""
+    a, b, shift, places = principal.by_growth(start.cov.cov, end.cov.cov, end.mean - start.mean)
+    mean, std, left, right = _diagonalized(
+        a.inverse @ b.factor, matvec(a.inverse, shift), matvec(b.inverse, shift)
+    )
+    frame, end_frame, dual = (
+        np.take_along_axis(axes, places[:, :, None], 1)
+        for axes in (a.factor @ left, b.factor @ right, a.inverse.mT @ left)
+    )
+    return Rest(mean, std, frame, end_frame, start.mean.copy(), np.zeros(len(std))), dual.mT
+
+
+def _aim(rest: Rest) -> tuple[Array, Array, Array]:
+    """Return the velocity that covers the rest in time 1, and the share of it in the next leg."""
+    x, B = shortest.velocity(rest.mean, np.log(rest.std))
+    angle = np.sqrt(stacks.eigh(B @ B + 2 * outer(x, x), with_vectors=False)[0].max(axis=1))
+    return x, B, 1 / np.ceil(np.maximum(angle / LEG_ANGLE, 1.0))
+
+
+def _after(rest: Rest, leg: Motion, share: Array) -> tuple[Rest, Array]:
+    """Return what is left after a leg, and the turn from the leg's frame to the new axes."""
+    inverse, gap = np.linalg.inv(leg.frame), rest.mean - leg.shift
+    mean, std, left, right = _diagonalized(
+        inverse * rest.std[:, None], matvec(inverse, gap), gap / rest.std
+    )
+    frame, here = rest.frame @ leg.frame @ left, rest.here + matvec(rest.frame, leg.shift)
+    time = rest.time + share * (1 - rest.time)
+    return Rest(mean, std, frame, rest.end_frame @ right, here, time), left
+
+
+def _scaled(share: Array, x: Array, B: Array) -> tuple[Array, Array, Array]:
+    """Return the frame I, and shares of velocities."""
+    identity = np.broadcast_to(np.eye(x.shape[1]), B.shape)
+    return identity, share[:, None] * x, share[:, None, None] * B
+
+
+def _seen_from_end(rest: Rest, leg: Motion) -> tuple[Array, Array]:
+    """Return the shift from the end to the point that a leg reaches, and the frame of that."""
+    shift = matvec(rest.end_frame, (leg.shift - rest.mean) / rest.std)
+    return shift, rest.end_frame @ (leg.frame / rest.std[:, :, None])
+
+
+def geodesic(start: Normals, end: Normals, times: Array) -> tuple[Array, Array]:
+    """Return the means (rows, times, n) and the covariances of the shortest geodesics."""
+    rest, (count, n) = _whole_way(start, end)[0], start.mean.shape
+    means, covs = np.empty((count, len(times), n)), np.empty((count, len(times), n, n))
+    rows, pending = np.arange(count), np.ones((count, len(times)), bool)
+    while rows.size:
+        with rows_of(rows):
+            x, B, share = _aim(rest)
+        shares = (times - rest.time[:, None]) / (1 - rest.time[:, None])
+        due = pending[rows] & ((shares <= share[:, None]) | (share == 1)[:, None])
+        owners, which = np.nonzero(due)
+        if owners.size:
+            with rows_of(rows[owners]):
+                own, leg = take(rest, owners), flow(*_scaled(shares[due], x[owners], B[owners]))
+                # Each half of the way is measured from the nearer end.
+                late, (back, end_frame) = times[which, None] > 0.5, _seen_from_end(own, leg)
+                ahead = own.here + matvec(own.frame, leg.shift)
+                mean = np.where(late, end.mean[rows[owners]] + back, ahead)
+                frame = np.where(late[:, None], end_frame, own.frame @ leg.frame)
+                put((means, covs), (rows[owners], which), (mean, covariance.from_factor(frame)))
+            pending[rows[owners], which] = False
+        going = np.flatnonzero(pending[rows].any(axis=1))
+        rows, rest, x, B, share = take((rows, rest, x, B, share), going)
+        rest = _after(rest, flow(*_scaled(share, x, B)), share)[0]
+    return means, covs
+
+
+def carry(start: Normals, end: Normals, u: Array, V: Array) -> Array:
+    """Carry (u, V) in parallel along the shortest geodesics; return rows [u, V.ravel()]."""
+    (rest, inverse), n = _whole_way(start, end), u.shape[1]
+    vectors = stacks.transform(inverse, u, V)
+    rows, result = np.arange(len(u)), np.empty(vectors.shape)
+    while rows.size:
+        with rows_of(rows):
+            x, B, share = _aim(rest)
+        leg = transport(*_scaled(share, x, B), *stacks.split(vectors, n))
+        last, last_rest, last_leg = take((rows, rest, leg), np.flatnonzero(share == 1))
+        result[last] = stacks.transform(_seen_from_end(last_rest, last_leg)[1], *last_leg[2:])
+        rows, rest, leg, share = take((rows, rest, leg, share), np.flatnonzero(share < 1))
+        rest, turn = _after(rest, leg, share)
+        vectors = stacks.transform(turn.mT, leg.x, leg.B)
+    return result

@@ -1,0 +1,180 @@
+"""Which cuts of the axes are worth a descent, for pairs with several geodesics.
+
+A rival geodesic cuts the principal axes into groups of neighbours, and moves the mean
+of each group on its own. Two integrals over τ > 0 bound what a group adds to the
+squared distance, beyond the 2 Σ log² s that all paths share:
+
+    upper   2 ∫ log(1 + a(τ) + a(−τ) + a(τ) a(−τ) cosh² τ) dτ,   which is f at K = 0
+    lower   4 ∫ log((1 + a(τ)/2) (1 + a(−τ)/2)) dτ
+
+Here a(τ) sums μ² / (4s cosh τ cosh(τ − log s)) over the group. Moving the groups side
+by side is a real path, so the upper bounds add up, and dynamic programming ranks all
+sets of cuts.
+"""
+
+import math
+
+import numpy as np
+
+from geomstats_warped.numerics.compiled import dense
+from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
+from geomstats_warped.numerics.compiled.matrix import (
+    Matrix,
+    Workspace,
+    empty,
+    load,
+    store,
+    workspace,
+)
+from geomstats_warped.numerics.rows import Array
+
+#: A geodesic that comes this close to the lower bound of its whole pair has no rival.
+MIN_GAP = 8.0
+#: Sets of cuts whose upper bound is within this of the least one are candidates.
+MARGIN = 12.0
+#: Two sets of cuts are one start if making all their cuts raises the lower bound by less.
+SAME_START = 2.0
+MAX_STARTS = 48
+#: The midpoint rule errs by e^(−π²/STEP), and the integrands' tails by e^(−2 TAIL).
+STEP, TAIL = 0.75, 3.0
+#: No pair within the range of float64 needs more points than this.
+MAX_POINTS = 256
+#: The factors of a product are below the square of this, so it never overflows.
+LARGE = 1e100
+
+
+@compiled
+def _terms(work: Workspace, mean: Matrix, logs: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    """Return the terms of a(τ) and a(−τ), and cosh² τ, with a row for each τ."""
+    n, variances = logs.rows, empty(work, logs.rows, 1)
+    there = back = 1.0
+    for i in range(n):
+        variances[i] = math.exp(2.0 * logs[i])
+        there, back = there + mean[i] * mean[i], back + mean[i] * mean[i] / variances[i]
+    last = TAIL + max(max(logs[0], -logs[n - 1]), 0.5 * math.log(there * back))
+    count = int(last / STEP) + 1
+    ahead, behind, cosh_squared = (
+        empty(work, count, n),
+        empty(work, count, n),
+        empty(work, count, 1),
+    )
+    for k in range(count):
+        z = math.exp(-(2 * k + 1) * STEP)
+        cosh_squared[k] = 0.25 * (1.0 + z) * (1.0 + 1.0 / z)
+        for i in range(n):
+            top = z / (1.0 + z) * mean[i] * mean[i]
+            ahead[k, i], behind[k, i] = top / (1.0 + z * variances[i]), top / (z + variances[i])
+    return ahead, behind, cosh_squared
+
+
+@compiled
+def _integrate(
+    work: Workspace, terms: tuple[Matrix, Matrix, Matrix], first: int, upper: Matrix, lower: Matrix
+) -> None:
+    """Set entries [first, end] to the bounds of the group of axes from `first` to before `end`."""
+    (ahead, behind, cosh_squared), n = terms, upper.rows
+    # A sum of logarithms is the logarithm of a product, which is much cheaper.
+    products = empty(workspace(work), n + 1, 2)
+    for end in range(first + 1, n + 1):
+        upper[first, end] = lower[first, end] = 0.0
+        products[end, 0] = products[end, 1] = 1.0
+    for k in range(ahead.rows):
+        a = c = 0.0
+        for end in range(first + 1, n + 1):
+            a, c = a + ahead[k, end - 1], c + behind[k, end - 1]
+            products[end, 0] *= 1.0 + a + c + cosh_squared[k] * a * c
+            products[end, 1] *= (1.0 + 0.5 * a) * (1.0 + 0.5 * c)
+            if products[end, 0] > LARGE or k == ahead.rows - 1:
+                upper[first, end] += 2.0 * STEP * math.log(products[end, 0])
+                lower[first, end] += 4.0 * STEP * math.log(products[end, 1])
+                products[end, 0] = products[end, 1] = 1.0
+
+
+@compiled
+def _best_cuts(work: Workspace, upper: Matrix) -> tuple[Matrix, Matrix]:
+    """Return for each place the least upper bound before it and after it, and the next cuts."""
+    n = upper.rows
+    before, after = empty(work, n + 1, 2), empty(work, n + 1, 2)
+    before[0, 0] = after[n, 0] = 0.0
+    for done in range(1, n + 1):
+        before[done, 0] = after[n - done, 0] = math.inf
+        for cut in range(done):
+            total = before[cut, 0] + upper[cut, done]
+            if total < before[done, 0]:
+                before[done, 0], before[done, 1] = total, cut
+            total = after[n - cut, 0] + upper[n - done, n - cut]
+            if total < after[n - done, 0]:
+                after[n - done, 0], after[n - done, 1] = total, n - cut
+    return before, after
+
+
+@compiled
+def _lower_bound(lower: Matrix, cuts: Matrix, one: int, other: int) -> float:
+    """Add up the lower bounds of the groups that two rows of `cuts` make together."""
+    total, first = 0.0, 0
+    for end in range(1, cuts.columns):
+        if cuts[one, end] + cuts[other, end] > 0.0:
+            total, first = total + lower[first, end], end
+    return total
+
+
+@compiled
+def _choose(work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix) -> int:
+    """Mark distinct sets of cuts in the rows of `cuts`, best first; return their number.
+
+    Each group proposes the best set that contains it.
+    """
+    n, (before, after) = upper.rows, _best_cuts(work, upper)
+    count = 0
+    while count < cuts.rows:
+        least, first, end = after[0, 0] + MARGIN, 0, 0
+        for i in range(n):
+            for j in range(i + 1, n + 1):
+                if before[i, 0] + upper[i, j] + after[j, 0] < least:
+                    least, first, end = before[i, 0] + upper[i, j] + after[j, 0], i, j
+        if end == 0:
+            break
+        upper[first, end] = math.inf
+        for place in range(n + 1):
+            cuts[count, place] = place == n
+        while first > 0:
+            cuts[count, first], first = 1.0, int(before[first, 1])
+        while end < n:
+            cuts[count, end], end = 1.0, int(after[end, 1])
+
+        own, is_new = _lower_bound(lower, cuts, count, count), True
+        for old in range(count):
+            apart = own + _lower_bound(lower, cuts, old, old)
+            is_new &= 2.0 * _lower_bound(lower, cuts, old, count) - apart > SAME_START
+        count += is_new
+    return count
+
+
+@kernel
+def _propose(
+    room: Array, means: Array, all_logs: Array, values: Array, counts: Array, all_cuts: Array
+) -> None:
+    n = means.shape[1]
+    for row in range(len(means)):
+        work = workspace(room)
+        logs, count = load(work, all_logs, row), 0
+        terms = _terms(work, load(work, means, row), logs)
+        upper, lower = empty(work, n, n + 1), empty(work, n, n + 1)
+        _integrate(work, terms, 0, upper, lower)
+        if not values[row] < 2.0 * dense.row_dot(logs.T, 0, logs.T, 0) + lower[0, n] + MIN_GAP:
+            for first in range(1, n):
+                _integrate(work, terms, first, upper, lower)
+            cuts = empty(work, all_cuts.shape[1], n + 1)
+            count = _choose(work, upper, lower, cuts)
+            store(all_cuts, row, cuts)
+        store(counts, row, float(count))
+
+
+def propose(mean: Array, logs: Array, value: Array) -> tuple[Array, Array]:
+    """Return starts that might beat `value`: the row of each, and the groups of its axes."""
+    count, n = mean.shape
+    counts, cuts = np.empty(count), np.empty((count, MAX_STARTS, n + 1))
+    room = memory(n + MAX_POINTS, 3, lanes=False)
+    _propose(room, mean, logs, value, counts, cuts)
+    owners, ranks = np.nonzero(np.arange(MAX_STARTS) < counts[:, None])
+    return owners, cuts[owners, ranks, :n].cumsum(axis=1)

@@ -1,0 +1,201 @@
+"""Look for pairs of normals whose distance is too long, or refused.
+
+Run ``python -m studies.shortest_normals [scale]``. At the scale 1 it draws ten million
+pairs with n from 2 to 8 and a hundred thousand with n up to 64.
+
+Pairs drawn by their end points seldom have a rival geodesic, so these are the ends of
+geodesics of known length, which no distance may exceed. For n ≤ 7 the distance must also
+match the best of all sets of cuts, and for n = 2 a sample must match a method with a proof.
+Last, a climb moves pairs towards whatever makes the search for rivals fail.
+"""
+
+import sys
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+
+import geomstats_warped as gw
+from geomstats_warped.numerics.normal import reduction, rivals, shortest
+from geomstats_warped.numerics.normal.descent import descend
+from studies import oracles
+
+TOLERANCE = 1e-9
+MAX_EXHAUSTIVE_SIZE = 7
+
+
+def _diagonal(values):
+    return values[:, :, None] * np.eye(values.shape[1])
+
+
+def graded(rng, count, n):
+    """Move the mean at speeds of up to three decades, with a diagonal rate of the covariance."""
+    x = rng.normal(size=(count, n)) * 10 ** (
+        rng.uniform(-3, 0, (count, n)) * rng.random((count, 1))
+    )
+    rates = rng.normal(size=(count, n)) + rng.normal(size=(count, 1))
+    return x, _diagonal(rates * rng.random((count, 1)) ** 2)
+
+
+def dense(rng, count, n):
+    """Prefer no axis, and weigh the mean against the covariance at random."""
+    noise = rng.normal(size=(count, n, n)) * 10 ** rng.uniform(-2, 0, (count, 1, 1))
+    return rng.normal(size=(count, n)), noise + noise.mT
+
+
+def staggered(rng, count, n):
+    """Let each axis move its mean at its own moment, as rival geodesics do."""
+    rates = rng.uniform(0.3, 1, (count, n)) * rng.choice([-1, 1], (count, n))
+    return np.exp(-rng.uniform(0, 8, (count, n))), _diagonal(rates)
+
+
+def clustered(rng, count, n):
+    """Give the axes three rates, each repeated exactly or nearly."""
+    levels = np.take_along_axis(rng.normal(size=(count, 3)), rng.integers(3, size=(count, n)), 1)
+    rates = levels + rng.normal(size=(count, n)) * 10 ** rng.uniform(-17, -1, (count, 1))
+    return rng.normal(size=(count, n)) * 10 ** rng.uniform(-2, 0, (count, n)), _diagonal(rates)
+
+
+def light(rng, count, n):
+    """Put light axes beside one heavy one, and couple them weakly."""
+    x = rng.normal(size=(count, n)) * 10 ** rng.uniform(-6, -1, (count, n))
+    x[:, 0] = 1
+    noise = rng.normal(size=(count, n, n)) * 10 ** rng.uniform(-4, -1, (count, 1, 1))
+    return x, _diagonal(rng.uniform(-1.5, 1.5, (count, n))) + noise + noise.mT
+
+
+FAMILIES = [graded, dense, staggered, clustered, light]
+
+
+class Tally(NamedTuple):
+    """Counts of pairs, and the most by which a distance was too long."""
+
+    pairs: int = 0
+    with_rival: int = 0
+    misses: int = 0
+    refusals: int = 0
+    worst: float = 0.0
+
+    def __add__(self, other):
+        """Join two tallies."""
+        return Tally(*np.add(self[:4], other[:4]).tolist(), max(self.worst, other.worst))
+
+
+def known_ends(family, rng, count, n):
+    """Return the ends of geodesics through N(0, I), and a bound on their distance."""
+    space, (x, B) = gw.MultivariateNormalDistributions(n), family(rng, count, n)
+    # Each half changes a variance by e^θ at most, with θ from 4 to 12.
+    fastest = np.sqrt(np.linalg.eigvalsh(B @ B + 2 * x[:, :, None] * x[:, None])[:, -1])
+    velocity = space.pack(x, B) * (rng.uniform(4, 12, count) / fastest)[:, None]
+    origin = space.pack(np.zeros(n), np.eye(n))
+    ends = space.metric.exp([-velocity, velocity], origin)
+    # Storing an end moves it by a rounding times the condition of its correlations.
+    cov = space.unpack(ends)[1]
+    condition = np.einsum("srii,srii->r", np.linalg.inv(cov), cov)
+    return *ends, 2 * space.metric.norm(velocity, origin) + 1e-15 * n * condition
+
+
+def _solved(solve, *arguments):
+    """Return distances, with NaN for each pair that is refused."""
+    try:
+        return solve(*arguments)
+    except Exception:
+        if len(arguments[0]) == 1:
+            return np.array([np.nan])
+        halves = zip(*(np.array_split(argument, 2) for argument in arguments), strict=True)
+        return np.concatenate([_solved(solve, *half) for half in halves])
+
+
+def _tally(found, bound, uncut):
+    excess = np.nan_to_num(found / bound - 1)
+    counts = found < uncut * (1 - TOLERANCE), excess > TOLERANCE, np.isnan(found)
+    return Tally(len(found), *(int(count.sum()) for count in counts), float(excess.max()))
+
+
+def _uncut(mean, logs):
+    return np.sqrt(descend(mean, logs, 0 * mean, 100, False)[0].value)
+
+
+def survey(family, n, count, seed, proved=0):
+    """Check the ends of geodesics of one family; `proved` pairs meet the oracle for n = 2."""
+    a, b, bound = known_ends(family, np.random.default_rng(seed), count, n)
+    space = gw.MultivariateNormalDistributions(n)
+    there, back = _solved(space.metric.dist, a, b), _solved(space.metric.dist, b, a)
+    found, bound = np.maximum(there, back), np.fmin(bound, np.fmin(there, back))
+    mean, logs, _ = reduction.principal(*map(space._geometry.prepare, (a, b)))
+    uncut = _uncut(mean, logs)
+    bound = np.fmin(bound, oracles.every_cut(mean, logs) if n <= MAX_EXHAUSTIVE_SIZE else uncut)
+    for row in np.argsort(found / uncut)[: proved if n == 2 else 0]:
+        exact = oracles.in_the_plane(mean[row], np.exp(logs[row]))
+        bound[row] = exact if found[row] > exact * (1 - TOLERANCE) else 0.5 * exact
+    return _tally(found, bound, uncut)
+
+
+def _danger(mean, logs):
+    """Return a score that grows as the search for rivals nears failure, and a tally.
+
+    A miss scores highest. Short of one, the score is high if a rival wins although the
+    geodesic without cuts is close to the lower bound, or if few starts reach the winner.
+    """
+    found = np.sqrt(_solved(shortest.squared_dist, mean, logs))
+    best, uncut = oracles.every_cut(mean, logs), _uncut(mean, logs)
+    # The way back is another problem with the same answer.
+    back = np.sqrt(_solved(shortest.squared_dist, (mean * np.exp(-logs))[:, ::-1], -logs[:, ::-1]))
+    found, best = np.maximum(found, back), np.fmin(best, np.fmin(found, back))
+    owners, groups = rivals.propose(mean, logs, np.full(len(mean), np.inf))
+    values = descend(mean[owners], logs[owners], groups, 100, False)[0].value
+    wins = np.sqrt(values) < best[owners] * (1 + TOLERANCE)
+    first_win = np.full(len(mean), len(owners))
+    np.minimum.at(first_win, owners[wins], np.flatnonzero(wins))
+    rank = np.minimum(first_win - np.searchsorted(owners, np.arange(len(mean))), 99)
+    score = np.where(uncut > best * (1 + TOLERANCE), 10 + rank - best / 10, 0)
+    return score + 1e3 * ~(found < best * (1 + TOLERANCE)), _tally(found, best, uncut)
+
+
+def climb(n, count, rounds, seed):
+    """Perturb pairs in principal form, and keep each change that brings failure nearer."""
+    rng, total = np.random.default_rng(seed), Tally()
+    logs = rng.uniform(-1, 1, (count, n)) * rng.uniform(3, 16, (count, 1))
+    state = np.stack([logs, np.maximum(logs, 0) + rng.uniform(-2, 5, (count, n))])
+    record = np.full(count, -np.inf)
+    for _ in range(rounds):
+        trial = state + rng.normal(size=state.shape) * 10 ** rng.uniform(-1.5, 0.3, (count, 1))
+        trial = np.take_along_axis(np.clip(trial, -20, 20), np.argsort(-trial[:1]), 2)
+        score, tally = _danger(np.exp(trial[1]), trial[0])
+        state[:, score >= record], record = trial[:, score >= record], np.maximum(score, record)
+        total += tally
+    return total
+
+
+def _report(title, jobs):
+    total = sum(Parallel(n_jobs=-1)(jobs), Tally())
+    print(f"| {title} |", " | ".join(f"{count:,}" for count in total[:4]), f"| {total.worst:.0e} |")
+    return total.misses + total.refusals
+
+
+def main(scale):
+    """Print a Markdown table, and return the number of failures."""
+    print("| Pairs | Count | A rival wins | Too long | Refused | Worst excess |")
+    print("|---" * 6 + "|")
+    failures = 0
+    # Thousands of pairs for each family; all sets of cuts cost twice as much with each n.
+    small = {2: 600, 3: 500, 4: 350, 5: 200, 6: 100, 7: 50, 8: 200}
+    for n, thousands in small.items():
+        seeds = range(max(1, round(thousands * scale / 5)))
+        jobs = [delayed(survey)(f, n, 5000, [n, s], proved=2) for f in FAMILIES for s in seeds]
+        failures += _report(f"known ends, n = {n}", jobs)
+    large = {10: 8, 12: 5, 16: 3, 24: 2, 32: 1, 48: 0.5, 64: 0.5}
+    jobs = [
+        delayed(survey)(family, n, 100, [n, seed])
+        for n, thousands in large.items()
+        for family in FAMILIES
+        for seed in range(max(1, round(10 * thousands * scale)))
+    ]
+    failures += _report("known ends, n = 10 to 64", jobs)
+    count = max(8, round(200 * scale))
+    jobs = [delayed(climb)(n, count, 100, [n, seed]) for n in range(2, 8) for seed in range(4)]
+    return failures + _report("climbs, n = 2 to 7", jobs)
+
+
+if __name__ == "__main__":
+    sys.exit(main(float(sys.argv[1]) if sys.argv[1:] else 1.0) > 0)
