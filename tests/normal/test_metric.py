@@ -176,7 +176,7 @@ def test_equal_means_and_equal_covariances_have_closed_forms():
 
 
 def test_a_solver_that_stops_short_raises(monkeypatch):
-    for name in ("FIRST_ITERATIONS", "MAX_ITERATIONS"):
+    for name in ("FIRST_ITERATIONS", "RIVAL_ITERATIONS", "LAST_ITERATIONS"):
         monkeypatch.setattr(shortest, name, 2)
     a, b = PLANE.pack([[0, 0], [9, 5]], [np.eye(2), np.diag([20, 0.1])])
     with pytest.raises(gw.ConvergenceError, match=r"\[1\]: .*converge: after 2 iterations"):

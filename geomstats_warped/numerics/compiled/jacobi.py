@@ -11,7 +11,7 @@ import math
 from geomstats_warped.numerics.compiled import dense, symmetric
 from geomstats_warped.numerics.compiled.dense import rotate, row_dot
 from geomstats_warped.numerics.compiled.jit import compiled
-from geomstats_warped.numerics.compiled.lanes import Real, any_lane, where
+from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
     Workspace,
@@ -35,37 +35,49 @@ LARGEST, SMALLEST = 2.0**240, 2.0**-230
 
 
 @compiled
-def sweep(whole: Matrix, width: int, squares: Matrix, tolerance: Real) -> None:
+def _sweep(whole: Matrix, A: Matrix, squares: Matrix, tolerance: Real) -> Mask:
+    """Rotate each pair of rows whose squared cosine is above `tolerance`; tell if any was."""
+    n, turned = whole.rows, constant(A, 0.0)
+    for i in range(n):
+        squares[i] = row_dot(A, i, A, i)
+    # Successive pairs share no row, so the processor works on several at once.
+    for total in range(1, 2 * n - 2):
+        for i in range(max(0, total - n + 1), (total + 1) // 2):
+            j = total - i
+            cross = row_dot(A, i, A, j)
+            oblique = cross * cross > tolerance * abs(squares[i] * squares[j])
+            if any_lane(oblique):
+                half_gap = 0.5 * (squares[j] - squares[i])
+                radius = math.sqrt(half_gap * half_gap + cross * cross)
+                tangent = cross / (half_gap + math.copysign(radius, half_gap))
+                tangent = where(oblique, tangent, 0.0)
+                cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
+                rotate(whole, i, j, cosine, tangent * cosine)
+                squares[i] -= tangent * cross
+                squares[j] += tangent * cross
+                turned = where(oblique, 1.0, turned)
+    return turned > 0.0
+
+
+@compiled
+def orthogonalize(whole: Matrix, width: int, squares: Matrix, tolerance: Real) -> None:
     """Rotate until no two rows of A have a squared cosine above `tolerance`.
 
     A has `width` columns. `squares` receives the squared lengths of its rows, or NaN
     if they did not converge. A lane that has converged is never touched again.
+
+    With a tolerance of 0, a last sweep follows once the rows are `ORTHOGONAL`. Where A is
+    graded, that takes what small rows have of large ones far below a rounding.
     """
-    A, n = columns(whole, 0, width), whole.rows
-    for done in range(MAX_SWEEPS):
-        for i in range(n):
-            squares[i] = row_dot(A, i, A, i)
-        turned = constant(A, 0.0)
-        # Successive pairs share no row, so the processor works on several at once.
-        for total in range(1, 2 * n - 2):
-            for i in range(max(0, total - n + 1), (total + 1) // 2):
-                j = total - i
-                cross = row_dot(A, i, A, j)
-                oblique = cross * cross > tolerance * abs(squares[i] * squares[j])
-                if any_lane(oblique):
-                    half_gap = 0.5 * (squares[j] - squares[i])
-                    radius = math.sqrt(half_gap * half_gap + cross * cross)
-                    tangent = cross / (half_gap + math.copysign(radius, half_gap))
-                    tangent = where(oblique, tangent, 0.0)
-                    cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
-                    rotate(whole, i, j, cosine, tangent * cosine)
-                    squares[i] -= tangent * cross
-                    squares[j] += tangent * cross
-                    turned = where(oblique, 1.0, turned)
-        if not any_lane(turned > 0.0):
-            return
-        if done == MAX_SWEEPS - 1:
-            squares[0] = where(turned > 0.0, math.nan, squares[0])
+    A, enough = columns(whole, 0, width), max(tolerance, ORTHOGONAL * max(1.0, width / 16))
+    turned = tolerance >= 0.0
+    for _ in range(MAX_SWEEPS):
+        turned = _sweep(whole, A, squares, enough)
+        if not any_lane(turned):
+            break
+    if any_lane(tolerance == 0.0):
+        _sweep(whole, A, squares, where(tolerance == 0.0, 0.0, math.inf))
+    squares[0] = where(turned, math.nan, squares[0])
 
 
 @compiled
@@ -83,7 +95,7 @@ def svd(work: Workspace, whole: Matrix, width: int) -> Matrix:
     least, most = dense.extremes(symmetric.eigenvalues(work, dense.gram(work, A), turned))
     dense.copy_where(most < MAX_START_RANGE * least, whole, turned)
 
-    sweep(whole, width, values, constant(A, ORTHOGONAL * max(1.0, width / 16)))
+    orthogonalize(whole, width, values, where(most < MAX_START_RANGE * least, ORTHOGONAL, 0.0))
     for i in range(A.rows):
         length = math.sqrt(values[i])
         values[i] = where(length > SMALLEST, (length / LARGEST) * unit, math.nan)

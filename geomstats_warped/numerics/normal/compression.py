@@ -30,8 +30,9 @@ MAX_DIRECT_SIZE = 8
 #: Each band of log s of this width gets its own rule. Within one, light axes keep
 #: enough digits beside heavy ones to be found by a geodesic that moves them alone.
 BAND = 7.0
-#: The error that a rule may leave in Φ. The velocity errs by about its square root.
-FOR_VALUE, FOR_VELOCITY = 1e-13, 1e-23
+#: Bounds on the error of a rule. They leave about 1e-13 in the distance, and 1e-11 in the
+#: velocity, which errs by the square root.
+FOR_VALUE, FOR_VELOCITY = 1e-11, 1e-21
 #: Places along a band at which that error is estimated.
 PROBES = 5
 

@@ -1,10 +1,11 @@
 """One geodesic for each pair, from the start that its groups of axes give."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics.compiled import dense, jacobi
+from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import kernel, memory
 from geomstats_warped.numerics.compiled.lanes import any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
@@ -21,13 +22,15 @@ from geomstats_warped.numerics.normal.newton import Tolerance
 from geomstats_warped.numerics.rows import Array
 
 #: f is stationary, so its value is right well before the minimiser is.
-FOR_VALUE = Tolerance(1e-13, 1e-15, 1e-16)
+FOR_VALUE = Tolerance(1e-13, 1e-14, 1e-16)
 FOR_VELOCITY = Tolerance(1e-16, 1e-25, 1e-26)
 #: In a flat or narrow valley a small step can hide a long way down.
-THOROUGHLY = Tolerance(1e-19, 1e-27, jacobi.ORTHOGONAL)
-#: A pair is far if its reach ‖μ‖‖ν‖ passes the first size, or an entry of R the
-#: second. The least reach that was seen with several minima is ten times as large.
-FAR_REACH, FAR_ENTRY = 1e3, 3e2
+THOROUGHLY = Tolerance(1e-19, 1e-27, 0.0)
+#: Valleys get that narrow only far past this size of an entry of R.
+FAR_ENTRY = 1e5
+#: A pair may have several geodesics if its reach ‖μ‖‖ν‖ passes this. The least reach
+#: that was seen with several is ten times as large.
+RIVAL_REACH = 1e3
 
 
 class Geodesics(NamedTuple):
@@ -64,12 +67,15 @@ def _descend(
         begin = start.prepare(work, mean, log_std, load(work, groups, first))
         problem, skew = begin.problem, begin.skew
         mu, nu = problem.mean.T, problem.dual_mean.T
-        far = dense.row_dot(mu, 0, mu, 0) * dense.row_dot(nu, 0, nu, 0) > FAR_REACH**2
-        far |= dense.largest(problem.origin) > FAR_ENTRY
+        reach = math.sqrt(dense.row_dot(mu, 0, mu, 0) * dense.row_dot(nu, 0, nu, 0))
+        size = max(dense.largest(problem.origin), 1.0)
+        far = size > FAR_ENTRY
+        doubtful = far | (reach > RIVAL_REACH)
         tolerance = Tolerance(
             where(far, THOROUGHLY.step, usual.step),
             where(far, THOROUGHLY.residual, usual.residual),
-            where(far, THOROUGHLY.cosine, usual.cosine),
+            # A large row pollutes a small one by its size times their cosine.
+            where(far, THOROUGHLY.cosine, usual.cosine / size),
         )
         spectrum = objective.Spectrum(
             empty(work, n, 2 * n), empty(work, n, n), empty(work, n, 1), empty(work, n, 1)
@@ -80,13 +86,13 @@ def _descend(
             store(report[0], first, objective.evaluate(work, problem, skew, spectrum, tolerance[2]))
             continue
         found = newton.minimize(work, begin, spectrum, far, tolerance, max_iterations)
-        in_doubt |= any_lane(far | ~found.converged)
+        in_doubt |= any_lane(doubtful | ~found.converged)
 
         error = constant(mean, 0.0)
-        if with_velocity or any_lane(far):
+        if with_velocity or any_lane(doubtful):
             objective.evaluate(work, problem, skew, spectrum, tolerance.cosine)
-        if any_lane(far):
-            error = where(far, objective.rounding(work, problem, skew, spectrum), 0.0)
+        if any_lane(doubtful):
+            error = where(doubtful, objective.rounding(work, problem, skew, spectrum), 0.0)
         store(report[0], first, found.value)
         store(report[1], first, where(found.converged, error, np.inf))
         store(report[2], first, found.iterations)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from geomstats_warped.numerics.compiled import dense, jacobi
+from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import compiled
 from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import Matrix, Workspace, constant, empty, workspace
@@ -16,7 +16,8 @@ MAX_CG_ITERATIONS = 60
 FIRST_RADIUS = 2.0
 #: A rise of f by this fraction may be rounding, so it rejects no step.
 NOISE = 1e-10
-#: Conjugate gradients cut the squared residual ρ to ρ · min(CAP, FORCING · ρ).
+#: Conjugate gradients stop at a squared residual of g · min(CAP, FORCING · g), where g is
+#: twice their gain. The first residual is no yardstick: a poor preconditioner inflates it.
 CAP, FORCING = 3e-2, 1e-2
 #: The squared cosine that Jacobi's method may leave at the first guess.
 FIRST_COSINE = 1e-5
@@ -70,8 +71,7 @@ def _newton_step(
         for j in range(n):
             step[i, j], residual[i, j] = 0.0, -model.gradient[i, j]
             direction[i, j] = compliance[i, j] * residual[i, j]
-    rho = _dot(residual, direction)
-    target = max(min(FORCING * rho, CAP) * rho, enough)
+    rho, gained, target = _dot(residual, direction), constant(step, 0.0), enough
     active = rho > enough
     for _ in range(MAX_CG_ITERATIONS):
         if not any_lane(active):
@@ -84,6 +84,8 @@ def _newton_step(
                 step[i, j] = where(active, step[i, j] + length * direction[i, j], step[i, j])
                 residual[i, j] -= length * image[i, j]
                 scaled[i, j] = compliance[i, j] * residual[i, j]
+        gained = where(active, gained + length * rho, gained)
+        target = max(min(FORCING * gained, CAP) * gained, enough)
         previous, rho = rho, where(active, _dot(residual, scaled), rho)
         active &= (curvature > 0.0) & (rho > target)
         keep = rho / previous
@@ -111,7 +113,7 @@ def minimize(
     active = best > 0.0
     for iteration in range(max_iterations):
         scratch = workspace(work)
-        cosine = max(tolerance.cosine * min(best, 1.0), jacobi.ORTHOGONAL)
+        cosine = tolerance.cosine * min(best, 1.0)
         if iteration == 0:
             cosine = where(far, cosine, FIRST_COSINE)
         value = objective.evaluate(scratch, problem, trial, spectrum, where(active, cosine, 2.0))

@@ -86,7 +86,7 @@ def evaluate(
             block[i, j] = R[i, j] = problem.origin[i, j] - 0.5 * block[i, j]
         R[i, i] += problem.lift[i]
     dense.multiply(rows, U, R)
-    jacobi.sweep(whole, n, excess, tolerance)
+    jacobi.orthogonalize(whole, n, excess, tolerance)
     dense.copy(exact, rows)
     for i in range(n):
         excess[i] = max(excess[i] - 1.0, 0.0)

@@ -29,11 +29,11 @@ from geomstats_warped.numerics.compiled.matrix import (
 from geomstats_warped.numerics.rows import Array
 
 #: A geodesic that comes this close to the lower bound of its whole pair has no rival.
-MIN_GAP = 8.0
+MIN_GAP = 14.0
 #: Sets of cuts whose upper bound is within this of the least one are candidates.
-MARGIN = 12.0
+MARGIN = 8.0
 #: Two sets of cuts are one start if making all their cuts raises the lower bound by less.
-SAME_START = 2.0
+SAME_START = 3.0
 MAX_STARTS = 48
 #: The midpoint rule errs by e^(−π²/STEP), and the integrands' tails by e^(−2 TAIL).
 STEP, TAIL = 0.75, 3.0
@@ -119,15 +119,15 @@ def _lower_bound(lower: Matrix, cuts: Matrix, one: int, other: int) -> float:
 
 
 @compiled
-def _choose(work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix) -> int:
+def _choose(work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix, exhaustive: bool) -> int:
     """Mark distinct sets of cuts in the rows of `cuts`, best first; return their number.
 
     Each group proposes the best set that contains it.
     """
     n, (before, after) = upper.rows, _best_cuts(work, upper)
-    count = 0
+    count, margin, same = (0, math.inf, 0.0) if exhaustive else (0, MARGIN, SAME_START)
     while count < cuts.rows:
-        least, first, end = after[0, 0] + MARGIN, 0, 0
+        least, first, end = after[0, 0] + margin, 0, 0
         for i in range(n):
             for j in range(i + 1, n + 1):
                 if before[i, 0] + upper[i, j] + after[j, 0] < least:
@@ -145,14 +145,14 @@ def _choose(work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix) -> int:
         own, is_new = _lower_bound(lower, cuts, count, count), True
         for old in range(count):
             apart = own + _lower_bound(lower, cuts, old, old)
-            is_new &= 2.0 * _lower_bound(lower, cuts, old, count) - apart > SAME_START
+            is_new &= 2.0 * _lower_bound(lower, cuts, old, count) - apart > same
         count += is_new
     return count
 
 
 @kernel
 def _propose(
-    room: Array, means: Array, all_logs: Array, values: Array, counts: Array, all_cuts: Array
+    room: Array, means: Array, all_logs: Array, values: Array, counts: Array, all_cuts: Array, exhaustive: bool
 ) -> None:
     n = means.shape[1]
     for row in range(len(means)):
@@ -165,16 +165,16 @@ def _propose(
             for first in range(1, n):
                 _integrate(work, terms, first, upper, lower)
             cuts = empty(work, all_cuts.shape[1], n + 1)
-            count = _choose(work, upper, lower, cuts)
+            count = _choose(work, upper, lower, cuts, exhaustive)
             store(all_cuts, row, cuts)
         store(counts, row, float(count))
 
 
-def propose(mean: Array, logs: Array, value: Array) -> tuple[Array, Array]:
+def propose(mean: Array, logs: Array, value: Array, exhaustive: bool = False) -> tuple[Array, Array]:
     """Return starts that might beat `value`: the row of each, and the groups of its axes."""
     count, n = mean.shape
     counts, cuts = np.empty(count), np.empty((count, MAX_STARTS, n + 1))
     room = memory(n + MAX_POINTS, 3, lanes=False)
-    _propose(room, mean, logs, value, counts, cuts)
+    _propose(room, mean, logs, value, counts, cuts, exhaustive)
     owners, ranks = np.nonzero(np.arange(MAX_STARTS) < counts[:, None])
     return owners, cuts[owners, ranks, :n].cumsum(axis=1)

@@ -17,9 +17,11 @@ from geomstats_warped.numerics.rows import (
     take,
 )
 
-#: Ordinary pairs take 3 iterations. A start that needs more than the first number
-#: is sliding towards another one's minimum. The best start may take the second.
-FIRST_ITERATIONS, MAX_ITERATIONS = 15, 300
+#: Iterations for the start without cuts, for its rivals, and for a last round of all.
+#: Ordinary pairs take 3. A start that needs many is sliding to another one's minimum.
+FIRST_ITERATIONS, RIVAL_ITERATIONS, LAST_ITERATIONS = 12, 40, 300
+#: A start that is still sliding this close above the best value may end below it.
+SLIDE = 4.0
 #: No larger relative error in the squared distance is accepted.
 MAX_ERROR = 1e-10
 #: Past this logarithm of an entry of R, at a distance of over 160, squares overflow.
@@ -42,21 +44,38 @@ def _ceiling(found: Geodesics) -> Array:
     return np.nan_to_num(found.value + found.error, nan=np.inf, posinf=np.inf)
 
 
-def _challenge(mean: Array, logs: Array, best: Geodesics, with_velocity: bool) -> Geodesics:
-    """Return the geodesics `best`, or shorter rivals."""
-    require_in_range(mean, logs)
-    owners, groups = rivals.propose(mean, logs, _ceiling(best))
+def _round(mean: Array, logs: Array, best: Geodesics, last: bool) -> Array:
+    """Replace `best` by shorter rivals; return the least value of a start that stopped short."""
+    owners, groups = rivals.propose(mean, logs, _ceiling(best), exhaustive=last)
+    iterations, sliding = LAST_ITERATIONS if last else RIVAL_ITERATIONS, np.full(len(mean), np.inf)
     if owners.size:
-        found = descend(mean[owners], logs[owners], groups, MAX_ITERATIONS, with_velocity)[0]
+        found = descend(mean[owners], logs[owners], groups, iterations, best.x.size > 0)[0]
         lead = least_per_group(_ceiling(found), owners)
         lead = lead[_ceiling(found)[lead] <= _ceiling(best)[owners[lead]]]
         put(best, owners[lead], take(found, lead))
-    for row in np.flatnonzero(~(best.error <= MAX_ERROR * best.value)):
+        np.fmin.at(sliding, owners, np.where(found.error == np.inf, found.value, np.inf))
+    return sliding
+
+
+def _challenge(mean: Array, logs: Array, best: Geodesics) -> Geodesics:
+    """Return the geodesics `best` or shorter rivals, and refuse those that stay in doubt."""
+    require_in_range(mean, logs)
+    uncut = np.where(best.error == np.inf, best.value, np.inf)
+    sliding = _round(mean, logs, best, last=False)
+    precise = best.error <= MAX_ERROR * best.value
+    rows = np.flatnonzero(~precise | (sliding < best.value + SLIDE) | (uncut < best.value))
+    if rows.size:
+        again = take(best, rows)
+        sliding[rows] = np.fmin(sliding[rows], _round(mean[rows], logs[rows], again, last=True))
+        put(best, rows, again)
+    error = np.fmax(best.error, best.value - np.fmin(sliding, uncut))
+    for row in np.flatnonzero(~(error <= MAX_ERROR * best.value)):
         cause = (
             f"the geodesic solver did not converge: after {best.iterations[row]:.0f} iterations, "
             f"a step could still change the squared distance by {best.residual[row]:.1e}"
-            if best.error[row] == np.inf
-            else f"rounding leaves the squared distance unsure by {best.error[row]:.1e}"
+            if error[row] == np.inf
+            else f"the geodesic solver did not converge: it is unsure by {error[row]:.1e} "
+            f"of the squared distance {best.value[row]:.6g}"
         )
         raise RowError(int(row), cause, ConvergenceError)
     return best
@@ -69,7 +88,7 @@ def _search(mean: Array, logs: Array, with_velocity: bool) -> Solution:
         for first in range(0, len(doubtful), SEARCHED_AT_ONCE):
             rows = doubtful[first : first + SEARCHED_AT_ONCE]
             with rows_of(rows):
-                put(best, rows, _challenge(*take((mean, logs, best), rows), with_velocity))
+                put(best, rows, _challenge(*take((mean, logs, best), rows)))
     return best.value, best.x, best.B
 
 

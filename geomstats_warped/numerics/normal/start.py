@@ -21,10 +21,10 @@ from geomstats_warped.numerics.compiled.matrix import (
 )
 from geomstats_warped.numerics.normal.objective import Problem
 
-#: Below this ‖μ‖² + ‖log s‖², a pair is near. Above it, a rounding of 1 is small beside f.
-NEAR = 0.25
+#: Below this mean of μ² + log² s, a pair is near. Above it, a rounding of 1 is small beside f.
+NEAR = 0.125
 #: Any orthonormal axes are exact, so roughly principal ones serve: a squared cosine.
-ROUGHLY = 1e-2
+ROUGHLY = 1e-3
 #: More than the logarithm of any ratio of floats, so that it sorts by group first.
 GROUP_KEY = 2000.0
 
@@ -56,7 +56,7 @@ def _turn(
             whole[i, j] = where(i == j, std[i], 0.0)
         for group in range(n_groups):
             whole[i, n + group] = where(~near & (groups[i] == group), mean[i] * 0.5**0.5, 0.0)
-    jacobi.sweep(whole, whole.columns, keys, constant(whole, ROUGHLY))
+    jacobi.orthogonalize(whole, whole.columns, keys, constant(whole, ROUGHLY))
     for i in range(n):
         keys[i] = where(near, -i, math.log(keys[i]) - GROUP_KEY * groups[i])
     dense.sort(whole, keys)
@@ -116,7 +116,7 @@ def prepare(work: Workspace, given_mean: Matrix, logs: Matrix, groups: Matrix) -
         std[i] = math.exp(logs[i])
         shrink[i] = 1.0 / std[i]
         size += given_mean[i] * given_mean[i] + logs[i] * logs[i]
-    near = size < NEAR
+    near = size < NEAR * n
 
     mean, axes = _turn(work, given_mean, std, groups, near)
     dual, origin, offset = empty(work, n, n), empty(work, n, n), empty(work, n, n)
