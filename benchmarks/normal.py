@@ -21,7 +21,7 @@ import geomstats_warped as gw
 
 def pairs(n, dof=None):
     """Return a space, and pairs with standard normal means and Wishart covariances."""
-    space, count = gw.MultivariateNormalDistributions(n), max(1, 400_000 // n**2)
+    space, count = gw.MultivariateNormalDistributions(n), max(1, 250_000 // n**2)
     return space, *space.pack(rng.normal(size=(2, count, n)), wishart(count, n, dof))
 
 
@@ -44,7 +44,7 @@ def beside_spd(space, a, b, time):
 
 def batched(function, *arguments):
     """Return the time of one call, for each row."""
-    return seconds(partial(function, *arguments)) / len(arguments[0])
+    return seconds(partial(function, *arguments), 3, 1.0) / len(arguments[0])
 
 
 def batches():
@@ -115,6 +115,16 @@ def threads():
         row(n, times[0] / times[1])
 
 
+def warm_up():
+    """Compile every kernel, for small and for large matrices."""
+    for n in (12, 40):
+        space, a, b = pairs(n, n + 2)
+        velocity = space.metric.log(b[:50], a[:50])
+        space.metric.parallel_transport(velocity, a[:50], velocity)
+        space.metric.exp(0.1 * velocity, a[:50])
+
+
+warm_up()
 with threadpool_limits(1), joblib.parallel_config(n_jobs=1):
     for table in (batches, single, geodesics, learners, threads):
         if table.__name__ in sys.argv or len(sys.argv) == 1:

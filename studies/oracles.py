@@ -10,14 +10,14 @@ from geomstats_warped.numerics.normal.descent import descend
 
 
 def every_cut(mean, logs):
-    """Return the least length from all 2ⁿ⁻¹ sets of cuts; `logs` = log std must be falling."""
+    """Return the lengths from all 2ⁿ⁻¹ sets of cuts; `logs` = log std must be falling."""
     count, n = mean.shape
     cuts = np.array(list(itertools.product([0.0], *[[0.0, 1.0]] * (n - 1))))
     groups = np.tile(cuts.cumsum(axis=1), (count, 1))
-    found = descend(*(np.repeat(x, len(cuts), axis=0) for x in (mean, logs)), groups, 100, False)[0]
+    found = descend(*(np.repeat(x, len(cuts), axis=0) for x in (mean, logs)), groups, 60, False)[0]
     # A descent that stopped short is still the length of a path.
     ceiling = found.value + np.where(np.isfinite(found.error), found.error, 1e-6)
-    return np.sqrt(np.nanmin(ceiling.reshape(count, -1), axis=1))
+    return np.sqrt(np.nan_to_num(ceiling, nan=np.inf)).reshape(count, -1)
 
 
 def _objective(trace, det):

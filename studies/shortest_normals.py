@@ -113,7 +113,7 @@ def _tally(found, bound, uncut):
 
 
 def _uncut(mean, logs):
-    return np.sqrt(descend(mean, logs, 0 * mean, 100, False)[0].value)
+    return np.sqrt(descend(mean, logs, 0 * mean, 30, False)[0].value)
 
 
 def survey(family, n, count, seed, proved=0):
@@ -124,7 +124,9 @@ def survey(family, n, count, seed, proved=0):
     found, bound = np.maximum(there, back), np.fmin(bound, np.fmin(there, back))
     mean, logs, _ = reduction.principal(*map(space._geometry.prepare, (a, b)))
     uncut = _uncut(mean, logs)
-    bound = np.fmin(bound, oracles.every_cut(mean, logs) if n <= MAX_EXHAUSTIVE_SIZE else uncut)
+    bound = np.fmin(
+        bound, oracles.every_cut(mean, logs).min(axis=1) if n <= MAX_EXHAUSTIVE_SIZE else uncut
+    )
     for row in np.argsort(found / uncut)[: proved if n == 2 else 0]:
         exact = oracles.in_the_plane(mean[row], np.exp(logs[row]))
         bound[row] = exact if found[row] > exact * (1 - TOLERANCE) else 0.5 * exact
@@ -134,28 +136,24 @@ def survey(family, n, count, seed, proved=0):
 def _danger(mean, logs):
     """Return a score that grows as the search for rivals nears failure, and a tally.
 
-    A miss scores highest. Short of one, the score is high if a rival wins although the
-    geodesic without cuts is close to the lower bound, or if few starts reach the winner.
+    A miss scores highest. Short of one, a pair scores if it has several minima, and the
+    more so if few sets of cuts lead to the least, or if it comes close to its lower bound.
     """
-    found = np.sqrt(_solved(shortest.squared_dist, mean, logs))
-    best, uncut = oracles.every_cut(mean, logs), _uncut(mean, logs)
+    lengths, uncut = oracles.every_cut(mean, logs), _uncut(mean, logs)
     # The way back is another problem with the same answer.
-    back = np.sqrt(_solved(shortest.squared_dist, (mean * np.exp(-logs))[:, ::-1], -logs[:, ::-1]))
-    found, best = np.maximum(found, back), np.fmin(best, np.fmin(found, back))
-    owners, groups = rivals.propose(mean, logs, np.full(len(mean), np.inf))
-    values = descend(mean[owners], logs[owners], groups, 100, False)[0].value
-    wins = np.sqrt(values) < best[owners] * (1 + TOLERANCE)
-    first_win = np.full(len(mean), len(owners))
-    np.minimum.at(first_win, owners[wins], np.flatnonzero(wins))
-    rank = np.minimum(first_win - np.searchsorted(owners, np.arange(len(mean))), 99)
-    score = np.where(uncut > best * (1 + TOLERANCE), 10 + rank - best / 10, 0)
+    reverse = (mean * np.exp(-logs))[:, ::-1], -logs[:, ::-1]
+    both = np.sqrt([_solved(shortest.squared_dist, *pair) for pair in ((mean, logs), reverse)])
+    found, best = both.max(axis=0), np.fmin(lengths.min(axis=1), both.min(axis=0))
+    losers = np.mean(lengths > best[:, None] * (1 + TOLERANCE), axis=1)
+    gap = uncut**2 - rivals.lower_bound(mean, logs)
+    score = np.where(losers > 0, losers + 20 / np.maximum(gap, 1), 0)
     return score + 1e3 * ~(found < best * (1 + TOLERANCE)), _tally(found, best, uncut)
 
 
 def climb(n, count, rounds, seed):
     """Perturb pairs in principal form, and keep each change that brings failure nearer."""
     rng, total = np.random.default_rng(seed), Tally()
-    logs = rng.uniform(-1, 1, (count, n)) * rng.uniform(3, 16, (count, 1))
+    logs = rng.uniform(-1, 1, (count, n)) * rng.uniform(3, 12, (count, 1))
     state = np.stack([logs, np.maximum(logs, 0) + rng.uniform(-2, 5, (count, n))])
     record = np.full(count, -np.inf)
     for _ in range(rounds):

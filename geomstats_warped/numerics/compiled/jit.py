@@ -1,5 +1,6 @@
 """Compiling kernels when they are first called, and keeping them on disk."""
 
+import contextlib
 import functools
 import hashlib
 import sys
@@ -35,12 +36,12 @@ def compiled(function: Any = None, **options: Any) -> Any:
     return decorate if function is None else decorate(function)
 
 
-def memory(size: int, matrices: int, lanes: bool | None = None) -> Array:
-    """Return a kernel's workspace, for so many matrices of this size and some vectors.
+def memory(size: int, matrices: int, lanes: bool | None = None, spare: int = 0) -> Array:
+    """Return a kernel's workspace, for so many matrices of this size and `spare` entries.
 
     It holds lanes or floats; by default, lanes if the matrices are small.
     """
-    entries = matrices * (size + 2) ** 2 + 100 * size
+    entries = matrices * (size + 2) ** 2 + 100 * size + spare
     in_lanes = size <= MAX_LANES_SIZE if lanes is None else lanes
     return np.empty((entries, WIDTH) if in_lanes else entries)
 
@@ -78,10 +79,9 @@ def _compile(function: Any, signature: tuple[Any, ...], variant: int) -> Callabl
     twin = types.FunctionType(function.__code__, function.__globals__)
     twin.__qualname__ = f"{function.__name__}_{variant}_{_digest()}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(twin)
-    try:
+    # If no directory is writable, each process compiles for itself.
+    with contextlib.suppress(RuntimeError):
         dispatcher.enable_caching()
-    except RuntimeError:
-        pass  # No directory is writable, so each process compiles for itself.
     with event.install_listener("numba:compile", _Announcer()):
         dispatcher.compile(signature)
     dispatcher.disable_compile()

@@ -64,12 +64,12 @@ def diagonal_form(start: Normals, end: Normals) -> tuple[Array, Array]:
 
 def calvo_oller(mean: Array, logs: Array) -> Array:
     """Return the distance between the embeddings in SPD(n + 1), for pairs in diagonal form."""
-    return np.sqrt(compression.solve(_embedded_square, mean, logs / 2, False)[0])
+    return np.sqrt(compression.solve(_embedded_square, mean, logs / 2)[0])
 
 
 def fiber(mean: Array, logs: Array) -> Array:
     """Return √f(0), the distance to one point of the fibre, for pairs in diagonal form."""
-    return np.sqrt(compression.solve(_fiber_square, mean, logs / 2, False)[0])
+    return np.sqrt(compression.solve(_fiber_square, mean, logs / 2)[0])
 
 
 def univariate(mean: Array, log_variance: Array) -> Array:

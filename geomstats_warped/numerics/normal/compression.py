@@ -146,13 +146,17 @@ def _expand(logs: Array, rule: Array, x: Array, B: Array) -> tuple[Array, Array]
 
 
 def solve(
-    solver: Callable[[Array, Array, bool], Solution], mean: Array, logs: Array, with_velocity: bool
+    solver: Callable[[Array, Array, bool], Solution],
+    mean: Array,
+    logs: Array,
+    with_velocity: bool = False,
+    error: float | None = None,
 ) -> Solution:
     """Return what `solver` would for pairs in principal form, by way of smaller pairs."""
     count, n = mean.shape
     if n <= MAX_DIRECT_SIZE:
         return solver(mean, logs, with_velocity)
-    length, error = (n, FOR_VELOCITY) if with_velocity else (0, FOR_VALUE)
+    length, error = (n, FOR_VELOCITY) if with_velocity else (0, error or FOR_VALUE)
     sizes, rules = np.empty(count), np.empty((count, n, 2 + length))
     _compress(memory(n, 5, lanes=False), mean, logs, error, sizes, rules)
 

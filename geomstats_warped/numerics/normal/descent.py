@@ -26,6 +26,8 @@ FOR_VALUE = Tolerance(1e-13, 1e-14, 1e-16)
 FOR_VELOCITY = Tolerance(1e-16, 1e-25, 1e-26)
 #: In a flat or narrow valley a small step can hide a long way down.
 THOROUGHLY = Tolerance(1e-19, 1e-27, 0.0)
+#: The descent under a tilt only has to get close.
+TILTED_STEP, TILTED_ITERATIONS = 1e-7, 20
 #: Valleys get that narrow only far past this size of an entry of R.
 FAR_ENTRY = 1e5
 #: A pair may have several geodesics if its reach ‖μ‖‖ν‖ passes this. The least reach
@@ -36,8 +38,9 @@ RIVAL_REACH = 1e3
 class Geodesics(NamedTuple):
     """Squared lengths, with the velocities (x, B) if they were asked for.
 
-    `error` estimates the rounding in the value of a far pair, is 0 for other pairs, and is
-    infinite if Newton's method did not converge. That method made `iterations` steps, and one more promised `residual`.
+    `error` is 0 for an ordinary pair, estimates the rounding in the value of one that may
+    have rivals, and is infinite if Newton's method did not converge. That method made
+    `iterations` steps, and one more promised to gain `residual`.
     """
 
     value: Array
@@ -54,6 +57,7 @@ def _descend(
     means: Array,
     logs: Array,
     groups: Array,
+    tilts: Array,
     max_iterations: int,
     report: Array,
     xs: Array,
@@ -85,7 +89,16 @@ def _descend(
             dense.rescale(skew, constant(skew, 0.0))
             store(report[0], first, objective.evaluate(work, problem, skew, spectrum, tolerance[2]))
             continue
-        found = newton.minimize(work, begin, spectrum, far, tolerance, max_iterations)
+        tilt = load(work, tilts, first)
+        tilted = abs(tilt[0]) > 0.0
+        if any_lane(tilted):
+            problem.tilt[0] = tilt[0]
+            rough = Tolerance(constant(skew, TILTED_STEP), tolerance.residual, tolerance.cosine)
+            newton.minimize(work, begin, spectrum, tilted, far, rough, TILTED_ITERATIONS)
+            problem.tilt[0] = 0.0
+        found = newton.minimize(
+            work, begin, spectrum, tilted | True, far, tolerance, max_iterations
+        )
         in_doubt |= any_lane(doubtful | ~found.converged)
 
         error = constant(mean, 0.0)
@@ -105,7 +118,12 @@ def _descend(
 
 
 def descend(
-    mean: Array, logs: Array, groups: Array, max_iterations: int, with_velocity: bool
+    mean: Array,
+    logs: Array,
+    groups: Array,
+    max_iterations: int,
+    with_velocity: bool,
+    tilts: Array | None = None,
 ) -> tuple[Geodesics, bool]:
     """Return geodesics from N(0, I) to N(mean, diag(exp(logs)²)), and whether any has an `error`.
 
@@ -118,6 +136,7 @@ def descend(
         np.empty((count, length)),
         np.empty((count, length, length)),
     )
+    tilts = groups[:, 0] if tilts is None else tilts
     room = memory(n, 32, lanes=True)
-    in_doubt = _descend(room, mean, logs, groups, max_iterations, report, x, B)
+    in_doubt = _descend(room, mean, logs, groups, tilts, max_iterations, report, x, B)
     return Geodesics(report[0], report[1], report[2], report[3], x, B), in_doubt

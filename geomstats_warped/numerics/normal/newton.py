@@ -11,7 +11,8 @@ from geomstats_warped.numerics.normal import objective
 from geomstats_warped.numerics.normal.objective import Quadratic, Spectrum
 from geomstats_warped.numerics.normal.start import Start
 
-MAX_CG_ITERATIONS = 60
+#: Without rounding, conjugate gradients would end within n²/2 iterations.
+SPARE_CG_ITERATIONS = 20
 #: The largest decrease of f that a first step may aim for.
 FIRST_RADIUS = 2.0
 #: A rise of f by this fraction may be rounding, so it rejects no step.
@@ -73,7 +74,7 @@ def _newton_step(
             direction[i, j] = compliance[i, j] * residual[i, j]
     rho, gained, target = _dot(residual, direction), constant(step, 0.0), enough
     active = rho > enough
-    for _ in range(MAX_CG_ITERATIONS):
+    for _ in range(SPARE_CG_ITERATIONS + n * n):
         if not any_lane(active):
             break
         objective.apply_hessian(work, image, model, direction)
@@ -100,17 +101,18 @@ def minimize(
     work: Workspace,
     start: Start,
     spectrum: Spectrum,
+    wanted: Mask,
     far: Mask,
     tolerance: Tolerance,
     max_iterations: int,
 ) -> Minimum:
-    """Move `start.skew` to a local minimum of f."""
+    """Move `start.skew` to a local minimum of f, in the `wanted` lanes."""
     work, (problem, _, skew, compliance), n = workspace(work), start, start.skew.rows
     trial, step, proposal = empty(work, n, n), empty(work, n, n), empty(work, n, n)
     dense.copy(trial, skew)
     best = result = residual = constant(skew, math.inf)
     radius, iterations = constant(skew, FIRST_RADIUS), constant(skew, 0.0)
-    active = best > 0.0
+    active = wanted
     for iteration in range(max_iterations):
         scratch = workspace(work)
         cosine = tolerance.cosine * min(best, 1.0)

@@ -38,7 +38,8 @@ class Problem(NamedTuple):
     """A pair as f sees it.
 
     `origin` is R at K = 0 and `offset` is D. Near pairs have a diagonal T, and both
-    are less that diagonal, which is in `lift`.
+    are less that diagonal, which is in `lift`. The one entry of `tilt` adds that many
+    times log det R to f, which the search for rivals uses to push K along a flat valley.
     """
 
     mean: Matrix
@@ -48,6 +49,7 @@ class Problem(NamedTuple):
     offset: Matrix
     lift: Matrix
     near: Mask
+    tilt: Matrix
 
 
 class Spectrum(NamedTuple):
@@ -103,6 +105,9 @@ def evaluate(
         angle = math.log1p(sinh + excess[i] / (1.0 + cosh))
         slope[i] = 2.0 * (angle + TINY) / (sinh * cosh + TINY)
         value += 2.0 * angle * angle
+        if any_lane(abs(problem.tilt[0]) > 0.0):
+            value += problem.tilt[0] * math.log(cosh)
+            slope[i] += 0.5 * problem.tilt[0] / (1.0 + excess[i])
     return value
 
 
@@ -135,12 +140,14 @@ def expand(work: Workspace, problem: Problem, spectrum: Spectrum) -> Quadratic:
 
     for i in range(n):
         # The derivative of w by λ, from its series where the formula cancels.
-        formula = (1.0 - w[i] * (0.5 + excess[i])) / (excess[i] * (1.0 + excess[i]))
-        bend[i] = where(excess[i] > TIE, formula, 32 / 15 * excess[i] - 4 / 3)
+        inverse = 1.0 / (1.0 + excess[i])
+        tilted = 0.5 * problem.tilt[0] * inverse
+        formula = (1.0 - (w[i] - tilted) * (0.5 + excess[i])) * inverse / excess[i]
+        bend[i] = where(excess[i] > TIE, formula, 32 / 15 * excess[i] - 4 / 3) - tilted * inverse
         for j in range(i + 1):
             gap, least = excess[i] - excess[j], 1.0 + min(excess[i], excess[j])
             divided = where(abs(gap) > TIE * least, (w[i] - w[j]) / gap, 0.5 * (bend[i] + bend[j]))
-            p[i, j] = p[j, i] = min(w[i], w[j]) + divided * least
+            p[i, j] = p[j, i] = where(gap > 0.0, w[i], w[j]) + divided * least
             q[i, j] = q[j, i] = divided * sigma[i] * sigma[j]
     return Quadratic(gradient, U, G, p, q)
 

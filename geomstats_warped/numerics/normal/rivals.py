@@ -16,7 +16,6 @@ import math
 
 import numpy as np
 
-from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
@@ -26,15 +25,19 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rows import Array, dot
 
-#: A geodesic that comes this close to the lower bound of its whole pair has no rival.
+#: A geodesic that comes this close to the lower bound of its whole pair had no rival in
+#: any study: with one, the gap was never below 20.
 MIN_GAP = 14.0
 #: Sets of cuts whose upper bound is within this of the least one are candidates.
 MARGIN = 8.0
 #: Two sets of cuts are one start if making all their cuts raises the lower bound by less.
 SAME_START = 3.0
-MAX_STARTS = 48
+MAX_SETS = 48
+#: Two minima can lie side by side in a flat valley, where no cut tells them apart. So the
+#: best few sets also descend with f tilted each way, and then without the tilt.
+TILTED_SETS, TILT = 2, 1.5
 #: The midpoint rule errs by e^(−π²/STEP), and the integrands' tails by e^(−2 TAIL).
 STEP, TAIL = 0.75, 3.0
 #: No pair within the range of float64 needs more points than this.
@@ -151,30 +154,45 @@ def _choose(work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix, exhaust
 
 
 @kernel
-def _propose(
-    room: Array, means: Array, all_logs: Array, values: Array, counts: Array, all_cuts: Array, exhaustive: bool
+def _bound_or_propose(
+    room: Array, means: Array, all_logs: Array, out: Array, all_cuts: Array, exhaustive: bool
 ) -> None:
+    """Set `out` to the lower bounds, or else, if `all_cuts` has room, to the numbers of sets."""
     n = means.shape[1]
     for row in range(len(means)):
         work = workspace(room)
-        logs, count = load(work, all_logs, row), 0
-        terms = _terms(work, load(work, means, row), logs)
+        terms = _terms(work, load(work, means, row), load(work, all_logs, row))
         upper, lower = empty(work, n, n + 1), empty(work, n, n + 1)
-        _integrate(work, terms, 0, upper, lower)
-        if not values[row] < 2.0 * dense.row_dot(logs.T, 0, logs.T, 0) + lower[0, n] + MIN_GAP:
-            for first in range(1, n):
-                _integrate(work, terms, first, upper, lower)
+        for first in range(n if all_cuts.shape[1] else 1):
+            _integrate(work, terms, first, upper, lower)
+        if all_cuts.shape[1]:
             cuts = empty(work, all_cuts.shape[1], n + 1)
-            count = _choose(work, upper, lower, cuts, exhaustive)
+            store(out, row, float(_choose(work, upper, lower, cuts, exhaustive)))
             store(all_cuts, row, cuts)
-        store(counts, row, float(count))
+        else:
+            store(out, row, lower[0, n])
 
 
-def propose(mean: Array, logs: Array, value: Array, exhaustive: bool = False) -> tuple[Array, Array]:
-    """Return starts that might beat `value`: the row of each, and the groups of its axes."""
+def _run(mean: Array, logs: Array, n_sets: int, exhaustive: bool) -> tuple[Array, Array]:
     count, n = mean.shape
-    counts, cuts = np.empty(count), np.empty((count, MAX_STARTS, n + 1))
-    room = memory(n + MAX_POINTS, 3, lanes=False)
-    _propose(room, mean, logs, value, counts, cuts, exhaustive)
-    owners, ranks = np.nonzero(np.arange(MAX_STARTS) < counts[:, None])
-    return owners, cuts[owners, ranks, :n].cumsum(axis=1)
+    out, cuts = np.empty(count), np.empty((count, n_sets, n + 1))
+    room = memory(n, 4, lanes=False, spare=(2 * MAX_POINTS + n_sets) * (n + 2))
+    _bound_or_propose(room, mean, logs, out, cuts, exhaustive)
+    return out, cuts[:, :, :n]
+
+
+def lower_bound(mean: Array, logs: Array) -> Array:
+    """Return a lower bound on the squared distances of pairs in principal form."""
+    return 2 * dot(logs, logs) + _run(mean, logs, 0, False)[0]
+
+
+def propose(mean: Array, logs: Array, exhaustive: bool = False) -> tuple[Array, Array, Array]:
+    """Return starts for rival geodesics: the row of each, the groups of its axes, and its tilt.
+
+    With `exhaustive`, no set is left out for its upper bound or for being like another.
+    """
+    counts, cuts = _run(mean, logs, MAX_SETS, exhaustive)
+    ranks = np.r_[:MAX_SETS, np.repeat(range(TILTED_SETS), 2)]
+    tilts = np.r_[np.zeros(MAX_SETS), np.tile([TILT, -TILT], TILTED_SETS)]
+    owners, which = np.nonzero(ranks < counts[:, None])
+    return owners, cuts[owners, ranks[which]].cumsum(axis=1), tilts[which]

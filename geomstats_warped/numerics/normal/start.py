@@ -140,5 +140,7 @@ def prepare(work: Workspace, given_mean: Matrix, logs: Matrix, groups: Matrix) -
             offset[i, i] = where(near, math.expm1(-2.0 * logs[i]) * std[i], offset[i, i])
         origin[i, i] += 0.5 * (offset[i, i] + where(near, 0.0, factor[i, i]))
     skew, compliance = _guess(work, mean, factor, groups)
-    problem = Problem(mean, dual_mean, dual, origin, offset, lift, near)
+    tilt = empty(work, 1, 1)
+    tilt[0] = 0.0
+    problem = Problem(mean, dual_mean, dual, origin, offset, lift, near, tilt)
     return Start(problem, axes, skew, compliance)

@@ -5,7 +5,11 @@ whitened by T. A vector (u, V) that is whitened alike is parallel if
 
     u̇ = ½ Vx,     V̇ = −sym(xuᵀ),
 
-and the velocity is such a vector. From N(0, I), μ̇ = Tx and Ṫ = ½ (B₀T − μxᵀ).
+and the velocity is such a vector. From N(0, I) with the velocity (x₀, B₀),
+
+    μ̈ = B₀μ̇ − (x₀·μ̇) μ,     Ṫ = ½ (B₀T − μxᵀ).
+
+B and V change by outer products only, so the series of x, u and μ determine all.
 """
 
 import math
@@ -19,7 +23,6 @@ from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
     Workspace,
-    columns,
     constant,
     empty,
     load,
@@ -29,108 +32,112 @@ from geomstats_warped.numerics.compiled.matrix import (
     workspace,
 )
 from geomstats_warped.numerics.normal.flow import MAX_ANGLE, TOO_LONG, Motion, square_of_g
-from geomstats_warped.numerics.rows import EPS, TINY, Array, require
+from geomstats_warped.numerics.rows import TINY, Array, require
 
-#: The number of terms, and the range of the steps as θt. Poles lie at least π from
-#: the real axis, so the shortest step leaves (0.55/π)²¹, a rounding.
-TERMS, SHORTEST_STEP, LONGEST_STEP = 22, 0.55, 3.0
-
-#: Taylor series of a vector and a matrix: a term in each row, and in each block of rows.
-Series = tuple[Matrix, Matrix]
-
-
-@compiled
-def _series(work: Workspace, vector: Matrix, matrix: Matrix) -> Series:
-    n = vector.rows
-    vectors, matrices = empty(work, TERMS, n), empty(work, TERMS * n, n)
-    dense.copy(rows(vectors, 0, 1), vector.T)
-    dense.copy(rows(matrices, 0, n), matrix)
-    return vectors, matrices
+#: The number of terms, and the relative size that the last ones may have.
+TERMS, LAST_TERM = 20, 1e-14
+#: The range of the steps, as θt. Poles lie at least π from the real axis, so the
+#: shortest step always leaves terms that small.
+SHORTEST_STEP, LONGEST_STEP = 0.55, 3.0
+RECIPROCALS = 1 / np.arange(TERMS + 1).clip(1)
 
 
 @compiled
-def _convolve(series: Series, k: int, falling: Matrix, stacked: Matrix, factor: float) -> Matrix:
-    """Set term k of the vector to `factor` · Σ Mⱼᵀx, and return term k of the matrix, Σ xuⱼᵀ.
-
-    The sums run over j < k, with term k − 1 − j of x. `falling` has those terms as
-    rows, and `stacked` has them side by side, so each sum is one matrix product.
-    """
-    (vectors, matrices), n = series, falling.columns
-    vector, matrix = rows(vectors, k, 1), rows(matrices, k * n, n)
-    dense.multiply(vector, stacked, rows(matrices, 0, k * n))
-    dense.rescale(vector, constant(vector, factor))
-    dense.multiply(matrix, falling.T, rows(vectors, 0, k))
-    return matrix
-
-
-@compiled
-def _expand(work: Workspace, velocity: Series, carried: Series, place: Series) -> None:
-    """Fill in the series of (x, B), of (u, V) and of (μ, Tᵀ) from their first terms."""
-    work, (x, B), n = workspace(work), velocity, velocity[0].columns
-    all_falling, all_stacked = empty(work, TERMS, n), empty(work, 1, TERMS * n)
-    pushed = empty(work, n, n)
+def _expand(work: Workspace, x: Matrix, B: Matrix, u: Matrix, V: Matrix, mean: Matrix) -> None:
+    """Fill in the series of x, u and μ, which have a term in each row, from their first terms."""
+    work, n = workspace(work), B.rows
+    xx, ux = empty(work, TERMS, TERMS), empty(work, TERMS, TERMS)
+    of_xx, of_ux, pulls = empty(work, TERMS, 1), empty(work, TERMS, 1), empty(work, TERMS, 1)
     for k in range(1, TERMS):
-        falling, stacked = (
-            rows(all_falling, TERMS - k, k),
-            columns(all_stacked, (TERMS - k) * n, k * n),
-        )
+        # Entry [s, m] of each table is the product of term s − m with term m of x.
+        for m in range(k):
+            xx[k - 1, m] = dense.row_dot(x, k - 1 - m, x, m)
+            ux[k - 1, m] = dense.row_dot(u, k - 1 - m, x, m)
+        for a in range(k - 1):
+            by_x = by_u = constant(B, 0.0)
+            for m in range(k - 1 - a):
+                by_x += xx[k - 2 - a, m] * RECIPROCALS[k - 1 - m]
+                by_u += ux[k - 2 - a, m] * RECIPROCALS[k - 1 - m]
+            of_xx[a], of_ux[a] = by_x, by_u
+        pulls[k - 1] = k * dense.row_dot(x, 0, mean, k)
+
         for i in range(n):
-            falling[0, i] = stacked[0, i] = x[k - 1, i]
-        for series in (velocity, carried):
-            term = _convolve(series, k, falling, stacked, 0.5 / k)
-            for i in range(n):
-                for j in range(i + 1):
-                    term[i, j] = term[j, i] = (-0.5 / k) * (term[i, j] + term[j, i])
-        term = _convolve(place, k, falling, stacked, 1.0 / k)
-        dense.multiply(pushed, rows(place[1], (k - 1) * n, n), rows(B, 0, n))
-        for i in range(n):
-            for j in range(n):
-                term[i, j] = (0.5 / k) * (pushed[i, j] - term[i, j])
+            rate, carried = dense.row_dot(B, i, x, k - 1), 2.0 * dense.row_dot(V, i, x, k - 1)
+            bend = k * dense.row_dot(B, i, mean, k)
+            for a in range(k - 1):
+                rate -= of_xx[a] * x[a, i]
+                carried -= of_ux[a] * x[a, i] + of_xx[a] * u[a, i]
+                bend -= pulls[a] * mean[k - 1 - a, i]
+            x[k, i], u[k, i] = rate * (0.5 / k), carried * (0.25 / k)
+            mean[k + 1, i] = bend * (1.0 / (k * (k + 1)))
 
 
 @compiled
-def _tail(series: Series) -> Real:
-    """Return the size of the last two terms, relative to the first."""
-    (vectors, matrices), n = series, series[0].columns
-    first = dense.largest(rows(vectors, 0, 1)) + dense.largest(rows(matrices, 0, n))
-    last = dense.largest(rows(vectors, TERMS - 2, 2))
-    return (last + dense.largest(rows(matrices, (TERMS - 2) * n, 2 * n))) / (first + TINY)
+def _at_time(series: Matrix, time: Real, active: Mask, total: Matrix) -> None:
+    """Multiply each term by its power of `time`, and set `total` to their sum."""
+    for i in range(series.columns):
+        power, value = constant(series, 1.0), constant(series, 0.0)
+        for k in range(series.rows):
+            series[k, i] *= power
+            power, value = power * time, value + series[k, i]
+        total[i] = where(active, value, total[i])
 
 
 @compiled
-def _sum(series: Series, time: Real, active: Mask, vector: Matrix, matrix: Matrix) -> None:
-    """Set a vector and a matrix to the values of their series, which this destroys."""
-    (vectors, matrices), n = series, vector.rows
-    for k in range(TERMS - 2, -1, -1):
+def _factor(work: Workspace, x: Matrix, B: Matrix, mean: Matrix, time: Real) -> Matrix:
+    """Return T, from the terms of x and μ at `time`."""
+    n = B.rows
+    total, term, pushed = empty(work, n, n), empty(work, n, n), empty(work, n, n)
+    falling = empty(work, TERMS, n)
+    dense.set_identity(total)
+    dense.set_identity(term)
+    for k in range(1, TERMS):
+        dense.copy(rows(falling, TERMS - k, 1), rows(x, k - 1, 1))
+        dense.multiply(pushed, B, term)
+        dense.multiply(term, rows(mean, 0, k).T, rows(falling, TERMS - k, k))
+        scale = time * (0.5 / k)
         for i in range(n):
-            vectors[k, i] += time * vectors[k + 1, i]
             for j in range(n):
-                matrices[k * n + i, j] += time * matrices[(k + 1) * n + i, j]
-    dense.copy_where(active, vector, vectors.T)
-    dense.copy_where(active, matrix, matrices)
+                term[i, j] = scale * (pushed[i, j] - term[i, j])
+                total[i, j] += term[i, j]
+    return total
 
 
 @compiled
 def _step(work: Workspace, motion: Motion, u: Matrix, V: Matrix, time: Real) -> Real:
-    """Advance by at most `time`, as far as the series hold to a rounding; return that step."""
+    """Advance by at most `time`, as far as the series hold; return that step."""
     work, (shift, frame, x, B), n, active = workspace(work), motion, u.rows, time > 0.0
-    mean, factor = empty(work, n, 1), empty(work, n, n)
-    dense.set_identity(factor)
+    xs, us, means = empty(work, TERMS, n), empty(work, TERMS, n), empty(work, TERMS + 1, n)
     for i in range(n):
-        mean[i] = 0.0
-    velocity, carried, place = _series(work, x, B), _series(work, u, V), _series(work, mean, factor)
-    _expand(work, velocity, carried, place)
-    tail = max(max(_tail(velocity), _tail(carried)), _tail(place)) + TINY
-    step = math.exp(math.log(EPS / tail) / (TERMS - 1))
+        xs[0, i], us[0, i], means[0, i], means[1, i] = x[i], u[i], 0.0, x[i]
+    _expand(work, xs, B, us, V, means)
+    # T holds e^(Bt/2), whose terms the vectors do not show if x is small.
+    tail = constant(B, 0.5 ** (TERMS - 2) / math.gamma(TERMS - 1))
+    tail = max(tail, dense.largest(rows(us, TERMS - 2, 2)) / (dense.largest(u) + dense.largest(V)))
+    tail = max(tail, dense.largest(rows(xs, TERMS - 2, 2)) / dense.largest(x))
+    tail = max(tail, dense.largest(rows(means, TERMS - 1, 2)) / dense.largest(x))
+    step = math.exp(math.log(LAST_TERM / tail) / (TERMS - 2))
     step = min(time, min(max(step, SHORTEST_STEP), LONGEST_STEP))
 
-    _sum(velocity, step, active, x, B)
-    _sum(carried, step, active, u, V)
-    _sum(place, step, active, mean, factor)
+    mean, integrals = empty(work, n, 1), empty(work, TERMS, n)
+    _at_time(xs, step, active, x)
+    _at_time(us, step, active, u)
+    _at_time(means, step, active, mean)
     move = dense.product(work, frame, mean)
+    dense.copy_where(active, frame, dense.product(work, frame, _factor(work, xs, B, means, step)))
+    for a in range(TERMS):
+        for i in range(n):
+            total = constant(B, 0.0)
+            for b in range(TERMS - a):
+                total += xs[b, i] * RECIPROCALS[a + b + 1]
+            integrals[a, i] = 0.5 * step * total
+    for matrix, series in ((B, xs), (V, us)):
+        half = dense.product(work, series.T, integrals)
+        for i in range(n):
+            for j in range(n):
+                matrix[i, j] = where(active, matrix[i, j] - (half[i, j] + half[j, i]), matrix[i, j])
     for i in range(n):
         shift[i] = where(active, shift[i] + move[i], shift[i])
-    dense.copy_where(active, frame, dense.product(work, frame, factor.T))
     return step
 
 
@@ -172,6 +179,8 @@ def _transport(
 def transport(frame: Array, x: Array, B: Array, u: Array, V: Array) -> Motion:
     """Carry (u, V) to time 1, from N(0, FFᵀ) with the velocity (x, B); F = `frame` whitens both."""
     end = Motion(np.empty(x.shape), np.empty(B.shape), np.empty(x.shape), np.empty(B.shape))
-    _transport(memory(x.shape[1], 3 * TERMS + 16), frame, x, B, u, V, *end)
+    _transport(
+        memory(x.shape[1], 20, spare=3 * TERMS * (TERMS + 2 * x.shape[1])), frame, x, B, u, V, *end
+    )
     require(np.isfinite(end.shift), TOO_LONG, OutOfRangeError)
     return end
