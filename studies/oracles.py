@@ -16,7 +16,7 @@ def every_cut(mean, logs):
     groups = np.tile(cuts.cumsum(axis=1), (count, 1))
     found = descend(*(np.repeat(x, len(cuts), axis=0) for x in (mean, logs)), groups, 60, False)[0]
     # A descent that stopped short is still the length of a path.
-    ceiling = found.value + np.where(np.isfinite(found.error), found.error, 1e-6)
+    ceiling = found.value + np.where(np.isfinite(found.error), found.error, 0.0)
     return np.sqrt(np.nan_to_num(ceiling, nan=np.inf)).reshape(count, -1)
 
 

@@ -65,6 +65,18 @@ def light(rng, count, n):
 
 
 FAMILIES = [graded, dense, staggered, clustered, light]
+#: Pairs of each family. All sets of cuts cost four times as much with each n.
+SMALL = {2: 740_000, 3: 700_000, 4: 380_000, 5: 100_000, 6: 20_000, 7: 6_000, 8: 60_000}
+#: The second count is for the graded and clustered families, which compress well.
+LARGE = {
+    9: (7000, 7000),
+    10: (5000, 5000),
+    12: (1600, 8000),
+    16: (400, 5000),
+    24: (64, 2000),
+    32: (16, 2000),
+    64: (8, 800),
+}
 
 
 class Tally(NamedTuple):
@@ -167,7 +179,12 @@ def climb(n, count, rounds, seed):
 
 def _report(title, jobs):
     total = sum(Parallel(n_jobs=-1)(jobs), Tally())
-    print(f"| {title} |", " | ".join(f"{count:,}" for count in total[:4]), f"| {total.worst:.0e} |")
+    print(
+        f"| {title} |",
+        " | ".join(f"{count:,}" for count in total[:4]),
+        f"| {total.worst:.0e} |",
+        flush=True,
+    )
     return total.misses + total.refusals
 
 
@@ -176,22 +193,24 @@ def main(scale):
     print("| Pairs | Count | A rival wins | Too long | Refused | Worst excess |")
     print("|---" * 6 + "|")
     failures = 0
-    # Thousands of pairs for each family; all sets of cuts cost twice as much with each n.
-    small = {2: 600, 3: 500, 4: 350, 5: 200, 6: 100, 7: 50, 8: 200}
-    for n, thousands in small.items():
-        seeds = range(max(1, round(thousands * scale / 5)))
-        jobs = [delayed(survey)(f, n, 5000, [n, s], proved=2) for f in FAMILIES for s in seeds]
+    for n, count in SMALL.items():
+        seeds = range(max(1, round(count * scale / 2000)))
+        jobs = [delayed(survey)(f, n, 2000, [n, s], proved=1) for f in FAMILIES for s in seeds]
         failures += _report(f"known ends, n = {n}", jobs)
-    large = {10: 8, 12: 5, 16: 3, 24: 2, 32: 1, 48: 0.5, 64: 0.5}
+    for n, counts in LARGE.items():
+        jobs = [
+            delayed(survey)(family, n, 8 if n > 16 else 200, [n, seed])
+            for family in FAMILIES
+            for count in [counts[family in (graded, clustered)]]
+            for seed in range(max(1, round(count * scale / (8 if n > 16 else 200))))
+        ]
+        failures += _report(f"known ends, n = {n}", jobs)
+    count = round(6000 * scale)
     jobs = [
-        delayed(survey)(family, n, 100, [n, seed])
-        for n, thousands in large.items()
-        for family in FAMILIES
-        for seed in range(max(1, round(10 * thousands * scale)))
+        delayed(climb)(n, max(8, count // 3 ** (n - 2)), 60, [n, seed])
+        for n in range(2, 8)
+        for seed in range(2)
     ]
-    failures += _report("known ends, n = 10 to 64", jobs)
-    count = max(8, round(200 * scale))
-    jobs = [delayed(climb)(n, count, 100, [n, seed]) for n in range(2, 8) for seed in range(4)]
     return failures + _report("climbs, n = 2 to 7", jobs)
 
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import joblib
 import numpy as np
@@ -64,6 +65,25 @@ def worker_count(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
 
 
+@contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Yield a pool that Ctrl-C does not wait for; its running tasks end on their own."""
+    pool, wait = ThreadPoolExecutor(count), True
+    try:
+        yield pool
+    except KeyboardInterrupt:
+        wait = False
+        raise
+    finally:
+        pool.shutdown(wait, cancel_futures=True)
+
+
+def interruptibly(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call compiled code, which cannot see Ctrl-C, while this thread waits and can."""
+    with _threads(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def run(
     task: Callable[[slice], None],
     count: int,
@@ -95,5 +115,5 @@ def run(
                 guarded(rows)
             return
         # joblib.Parallel polls its threads every 10 ms, longer than most batches take.
-        with ThreadPoolExecutor(workers) as pool:
+        with _threads(workers) as pool:
             list(pool.map(guarded, slices))

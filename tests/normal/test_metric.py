@@ -14,7 +14,7 @@ from scipy.integrate import solve_ivp
 from scipy.stats import multivariate_normal
 
 import geomstats_warped as gw
-from geomstats_warped.numerics.normal import shortest
+from geomstats_warped.numerics.normal import search, shortest
 from tests.catalog import mapped, reference
 
 Normals = gw.MultivariateNormalDistributions
@@ -176,8 +176,9 @@ def test_equal_means_and_equal_covariances_have_closed_forms():
 
 
 def test_a_solver_that_stops_short_raises(monkeypatch):
-    for name in ("FIRST_ITERATIONS", "RIVAL_ITERATIONS", "LAST_ITERATIONS"):
-        monkeypatch.setattr(shortest, name, 2)
+    monkeypatch.setattr(shortest, "ITERATIONS", 0)
+    monkeypatch.setattr(search, "ITERATIONS", -2)
+    monkeypatch.setattr(search, "LAST_EFFORT", 0)
     a, b = PLANE.pack([[0, 0], [9, 5]], [np.eye(2), np.diag([20, 0.1])])
     with pytest.raises(gw.ConvergenceError, match=r"\[1\]: .*converge: after 2 iterations"):
         PLANE.metric.dist(a, [a, b])

@@ -27,8 +27,8 @@ ORTHOGONAL = 2e-29
 #: Convergence is quadratic, and takes about 10 sweeps at most.
 MAX_SWEEPS = 60
 #: The eigenvectors of AAᵀ are a good start, but cost small rows a rounding of the
-#: large ones. Up to this range of its eigenvalues, that leaves twelve digits.
-MAX_START_RANGE = 1e8
+#: large ones. Up to this range of its eigenvalues, that leaves eleven digits.
+MAX_START_RANGE = 1e10
 #: A is scaled to the first size. Fourth powers of rows then fit in float64, down
 #: to rows of the second size.
 LARGEST, SMALLEST = 2.0**240, 2.0**-230

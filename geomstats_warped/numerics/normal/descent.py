@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geomstats_warped.numerics.chunks import interruptibly
 from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import kernel, memory
 from geomstats_warped.numerics.compiled.lanes import any_lane, where
@@ -28,6 +29,8 @@ FOR_VELOCITY = Tolerance(1e-16, 1e-25, 1e-26)
 THOROUGHLY = Tolerance(1e-19, 1e-27, 0.0)
 #: The descent under a tilt only has to get close.
 TILTED_STEP, TILTED_ITERATIONS = 1e-7, 20
+#: Up to this size, a call ends well within a second.
+MAX_QUICK_SIZE = 14
 #: Valleys get that narrow only far past this size of an entry of R.
 FAR_ENTRY = 1e5
 #: A pair may have several geodesics if its reach ‖μ‖‖ν‖ passes this. The least reach
@@ -39,7 +42,8 @@ class Geodesics(NamedTuple):
     """Squared lengths, with the velocities (x, B) if they were asked for.
 
     `error` is 0 for an ordinary pair, estimates the rounding in the value of one that may
-    have rivals, and is infinite if Newton's method did not converge. That method made
+    have rivals, and is infinite if Newton's method did not converge; then the value is
+    an upper bound. That method made
     `iterations` steps, and one more promised to gain `residual`.
     """
 
@@ -106,7 +110,7 @@ def _descend(
             objective.evaluate(work, problem, skew, spectrum, tolerance.cosine)
         if any_lane(doubtful):
             error = where(doubtful, objective.rounding(work, problem, skew, spectrum), 0.0)
-        store(report[0], first, found.value)
+        store(report[0], first, found.value + where(found.converged, 0.0, error))
         store(report[1], first, where(found.converged, error, np.inf))
         store(report[2], first, found.iterations)
         store(report[3], first, found.residual)
@@ -138,5 +142,7 @@ def descend(
     )
     tilts = groups[:, 0] if tilts is None else tilts
     room = memory(n, 32, lanes=True)
-    in_doubt = _descend(room, mean, logs, groups, tilts, max_iterations, report, x, B)
+    arguments = room, mean, logs, groups, tilts, max_iterations, report, x, B
+    # One call can take seconds for far pairs in many variables.
+    in_doubt = interruptibly(_descend, *arguments) if n > MAX_QUICK_SIZE else _descend(*arguments)
     return Geodesics(report[0], report[1], report[2], report[3], x, B), in_doubt

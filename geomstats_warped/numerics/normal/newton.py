@@ -14,12 +14,12 @@ from geomstats_warped.numerics.normal.start import Start
 #: Without rounding, conjugate gradients would end within n²/2 iterations.
 SPARE_CG_ITERATIONS = 20
 #: The largest decrease of f that a first step may aim for.
-FIRST_RADIUS = 2.0
+FIRST_RADIUS = 1.0
 #: A rise of f by this fraction may be rounding, so it rejects no step.
 NOISE = 1e-10
 #: Conjugate gradients stop at a squared residual of g · min(CAP, FORCING · g), where g is
 #: twice their gain. The first residual is no yardstick: a poor preconditioner inflates it.
-CAP, FORCING = 3e-2, 1e-2
+CAP, FORCING = 2e-1, 1e-2
 #: The squared cosine that Jacobi's method may leave at the first guess.
 FIRST_COSINE = 1e-5
 
@@ -62,8 +62,8 @@ def _newton_step(
 ) -> tuple[Real, Mask]:
     """Solve for `step` by preconditioned conjugate gradients; return its gain in f.
 
-    Where the curvature is negative the step goes on downhill, and stops. The
-    second result tells whether the solve reached its target instead.
+    Where the curvature is negative it stops, after one step downhill if it has made none.
+    The second result tells whether the solve reached its target instead.
     """
     work, n = workspace(work), step.rows
     residual, scaled = empty(work, n, n), empty(work, n, n)
@@ -79,7 +79,7 @@ def _newton_step(
             break
         objective.apply_hessian(work, image, model, direction)
         curvature = _dot(direction, image)
-        length = rho / abs(curvature)
+        length = where((curvature > 0.0) | (gained == 0.0), rho / abs(curvature), 0.0)
         for i in range(n):
             for j in range(n):
                 step[i, j] = where(active, step[i, j] + length * direction[i, j], step[i, j])
@@ -129,12 +129,12 @@ def minimize(
         # A worse trial is given up for a shorter step from the best point.
         trusted = better & (gain <= radius)
         share = where(trusted, 1.0, math.sqrt(radius / abs(gain)))
-        radius *= where(trusted, 1.0, where(better, 4.0, 1 / 16))
+        radius *= where(trusted, 1.0, where(better, 2.0, 1 / 4))
         done = trusted & solved & (abs(gain) * math.sqrt(abs(gain)) <= tolerance.step * value)
         done &= iteration > 0
         for i in range(n):
             for j in range(n):
-                step[i, j] = where(better, share * proposal[i, j], 0.25 * step[i, j])
+                step[i, j] = where(better, share * proposal[i, j], 0.4 * step[i, j])
                 skew[i, j] = where(better, trial[i, j], skew[i, j])
                 trial[i, j] = skew[i, j] + step[i, j]
                 skew[i, j] = where(done, trial[i, j], skew[i, j])

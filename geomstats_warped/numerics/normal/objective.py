@@ -192,11 +192,18 @@ def rounding(work: Workspace, problem: Problem, skew: Matrix, spectrum: Spectrum
         for j in range(n):
             sizes[i, j] += abs(problem.origin[i, j])
             turn[i, j] = abs(spectrum.whole[i, n + j])
-    moves, total = dense.product(work, turn, sizes), constant(skew, 0.0)
+    sizes = dense.product(work, turn, sizes)
     for i in range(n):
+        scale = EPS / math.sqrt(dense.row_dot(spectrum.exact, i, spectrum.exact, i))
         for j in range(n):
-            total += spectrum.slope[i] * abs(spectrum.exact[i, j]) * moves[i, j]
-    return 2.0 * EPS * total
+            turn[i, j] = scale * abs(spectrum.exact[i, j])
+    # Entry [i, j] bounds the change of R between singular vectors i and j.
+    moves, w, total = dense.product(work, sizes, turn.T), spectrum.slope, constant(skew, 0.0)
+    for i in range(n):
+        total += 2.0 * w[i] * math.sqrt(1.0 + spectrum.excess[i]) * moves[i, i]
+        for j in range(n):
+            total += min(w[i], w[j]) * moves[i, j] * moves[i, j]
+    return where(total < math.inf, total, math.inf)
 
 
 @compiled

@@ -92,14 +92,12 @@ def _guess(work: Workspace, mean: Matrix, factor: Matrix, groups: Matrix) -> tup
     """
     n = mean.rows
     skew, compliance = empty(work, n, n), empty(work, n, n)
-    end, middle, lead = empty(work, n, 1), empty(work, n, 1), empty(work, n, 1)
+    end, middle = empty(work, n, 1), empty(work, n, 1)
     for i in range(n):
         end[i] = dense.row_dot(factor, i, factor, i)
         middle[i] = math.sqrt(end[i]) + 0.25 * mean[i] * mean[i]
-        # The power ¾ is fitted; ⅔ is its limit for near pairs.
-        lead[i] = math.sqrt(middle[i] * math.sqrt(middle[i]))
         for j in range(i + 1):
-            area = 0.5 * mean[i] * mean[j] * ((lead[i] - lead[j]) / (lead[i] + lead[j]))
+            area = 0.5 * mean[i] * mean[j] * ((middle[i] - middle[j]) / (middle[i] + middle[j]))
             skew[i, j] = where(groups[i] == groups[j], area, 0.0)
             skew[j, i] = -skew[i, j]
             simpson = 1.0 + 4.0 * middle[i] * middle[j] + end[i] * end[j]
