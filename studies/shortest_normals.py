@@ -18,6 +18,7 @@ from joblib import Parallel, delayed
 import geomstats_warped as gw
 from geomstats_warped.numerics.normal import reduction, rivals, shortest
 from geomstats_warped.numerics.normal.descent import descend
+from geomstats_warped.numerics.rows import RowError
 from studies import oracles
 
 TOLERANCE = 1e-9
@@ -111,16 +112,18 @@ def _solved(solve, *arguments):
     """Return distances, with NaN for each pair that is refused."""
     try:
         return solve(*arguments)
-    except Exception:
+    except (gw.ConvergenceError, gw.OutOfRangeError, RowError):
         if len(arguments[0]) == 1:
             return np.array([np.nan])
         halves = zip(*(np.array_split(argument, 2) for argument in arguments), strict=True)
         return np.concatenate([_solved(solve, *half) for half in halves])
 
 
-def _tally(found, bound, uncut):
+def _tally(mean, logs, found, bound, uncut):
     excess = np.nan_to_num(found / bound - 1)
     counts = found < uncut * (1 - TOLERANCE), excess > TOLERANCE, np.isnan(found)
+    for row in np.flatnonzero(counts[1] | counts[2]):
+        print(found[row], bound[row], mean[row].tolist(), logs[row].tolist(), file=sys.stderr)
     return Tally(len(found), *(int(count.sum()) for count in counts), float(excess.max()))
 
 
@@ -142,7 +145,7 @@ def survey(family, n, count, seed, proved=0):
     for row in np.argsort(found / uncut)[: proved if n == 2 else 0]:
         exact = oracles.in_the_plane(mean[row], np.exp(logs[row]))
         bound[row] = exact if found[row] > exact * (1 - TOLERANCE) else 0.5 * exact
-    return _tally(found, bound, uncut)
+    return _tally(mean, logs, found, bound, uncut)
 
 
 def _danger(mean, logs):
@@ -159,7 +162,7 @@ def _danger(mean, logs):
     losers = np.mean(lengths > best[:, None] * (1 + TOLERANCE), axis=1)
     gap = uncut**2 - rivals.lower_bound(mean, logs)
     score = np.where(losers > 0, losers + 20 / np.maximum(gap, 1), 0)
-    return score + 1e3 * ~(found < best * (1 + TOLERANCE)), _tally(found, best, uncut)
+    return score + 1e3 * ~(found < best * (1 + TOLERANCE)), _tally(mean, logs, found, best, uncut)
 
 
 def climb(n, count, rounds, seed):

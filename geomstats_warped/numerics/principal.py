@@ -147,8 +147,8 @@ def diagonalize(
     if some_wide:
         rows = np.flatnonzero(np.ptp(_growth(start.cov, end.cov), axis=1) > MIXED_UNITS)
         if rows.size:
-            *pair, places = by_growth(start.cov[rows], end.cov[rows], shift[rows])
-            mean, logs, frame = _in_given_order(*pair, with_frame)[0]
+            a, b, ordered, places = by_growth(start.cov[rows], end.cov[rows], shift[rows])
+            mean, logs, frame = _in_given_order(a, b, ordered, with_frame)[0]
             frame = np.take_along_axis(frame, places[:, :, None], 1) if with_frame else frame
             put(found, rows, Principal(mean, logs, frame))
         require(

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import special_ortho_group
 
 import geomstats_warped as gw
-from tests.catalog import reference
+from tests.catalog import mapped, reference
 
 Normals = gw.MultivariateNormalDistributions
 PLANE = Normals(2)
@@ -103,3 +103,54 @@ def test_shrunk_fits_of_few_samples_in_many_dimensions(rng):
     lower, upper = space.metric.dist_bounds(a, b)
     assert lower < there < upper
     assert_allclose(space.metric.norm(space.metric.log(b, a), a), there, rtol=1e-10)
+
+
+@pytest.mark.parametrize("n", [3, 12, 40])
+def test_long_geodesics_in_any_dimension(n):
+    space, times = Normals(n), np.array([-0.1, 0, 0.3, 0.5, 0.8, 1, 1.1])
+    metric, middle = space.metric, space.random_point(3, 0.5)
+    velocity = metric.random_unit_tangent_vec(middle) * np.array([[1], [4], [7]])
+    a, b = metric.exp([-velocity, velocity], middle)
+    expected = metric.geodesic(middle, initial_tangent_vec=velocity)(2 * times - 1)
+    assert metric.dist(metric.geodesic(a, b)(times), expected).max() < 1e-8
+    vector = metric.random_unit_tangent_vec(middle)
+    at_a, at_b = metric.parallel_transport(vector, middle, [-velocity, velocity])
+    assert metric.norm(metric.parallel_transport(at_a, a, end_point=b) - at_b, b).max() < 1e-8
+
+
+def test_a_geodesic_keeps_no_view_of_its_ends():
+    a, b = FAR_ENDS["rivals"].copy()
+    path = PLANE.metric.geodesic(a, b)
+    before = path(0.5)
+    a[0] = b[0] = 7
+    assert_allclose(path(0.5), before, rtol=0)
+
+
+@pytest.mark.parametrize("n", [3, 20, 200])
+@pytest.mark.parametrize("step", [1e-6, 1e-13])
+def test_near_pairs_keep_their_digits(n, step):
+    space = Normals(n)
+    a = space.random_point()
+    b = a + step * space.metric.random_unit_tangent_vec(a)
+    # The chord is the velocity half-way, to third order.
+    assert_allclose(space.metric.dist(a, b), space.metric.norm(b - a, (a + b) / 2), rtol=1e-10)
+    assert space.metric.norm(space.metric.log(b, a) - (b - a), a) < (step + 1e-10) * step
+    assert space.metric.dist(a, a) == 0
+    assert not space.metric.log(a, a).any()
+
+
+@pytest.mark.parametrize("n", [3, 20])
+def test_the_velocity_to_a_far_mean_turns_with_the_pair(n, rng):
+    metric, a, b = from_origin(1e7 * rng.normal(size=n), rng.uniform(0.5, 2, n))
+    space, turn = Normals(n), special_ortho_group.rvs(n, random_state=rng)
+    expected = mapped(space, metric.log(b, a), turn)
+    assert_allclose(metric.log(mapped(space, b, turn), a), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("n", [2, 40])
+@pytest.mark.parametrize("unit", [1e-150, 1e150])
+def test_extreme_units_change_nothing(n, unit):
+    space = Normals(n)
+    a, b = space.random_point(2)
+    scaled = mapped(space, [a, b], unit * np.eye(n))
+    assert_allclose(space.metric.dist(*scaled), space.metric.dist(a, b), rtol=1e-12)
