@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from autograd.extend import defvjp_argnums, primitive
+from autograd.tracer import isbox
 
 from geomstats_warped.numerics.rows import Array
 
@@ -12,9 +13,15 @@ from geomstats_warped.numerics.rows import Array
 Backward = Callable[..., Sequence[Callable[[], Array]]]
 
 
-@primitive
 def differentiable(forward: Callable[..., Any], backward: Backward, *arguments: Any) -> Any:
     """Return ``forward(*arguments)``, with `backward` as its derivative."""
+    if any(map(isbox, arguments)):
+        return _traced(forward, backward, *arguments)
+    return forward(*arguments)
+
+
+@primitive
+def _traced(forward: Callable[..., Any], backward: Backward, *arguments: Any) -> Any:
     return forward(*arguments)
 
 
@@ -37,4 +44,4 @@ def _pullback(
     return pull
 
 
-defvjp_argnums(differentiable, _pullback)
+defvjp_argnums(_traced, _pullback)

@@ -104,7 +104,8 @@ def run(
 
     if count == 1 or count * footprint < (MIN_SOLVER_NUMBERS if costly else MIN_FORMULA_NUMBERS):
         if count:
-            guarded(slice(0, count))
+            with np.errstate(all="ignore"):
+                task(slice(0, count))
         return
     workers = worker_count(n_jobs)
     pieces = min(count, workers * -(-count * footprint // (workers * CHUNK_NUMBERS)))

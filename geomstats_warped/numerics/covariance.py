@@ -81,7 +81,7 @@ def is_symmetric(matrix: Array, cov: Array, tolerance: float = ROUNDING) -> Arra
 
 def symmetrized(matrix: Array, cov: Array) -> Array:
     """Remove rounding asymmetry from matrices in the units of `cov`; refuse more."""
-    if (matrix == matrix.mT).all():
+    if not np.count_nonzero(matrix != matrix.mT):
         return matrix
     require(is_symmetric(matrix, cov), NOT_SYMMETRIC)
     return linalg.sym(matrix)
@@ -174,8 +174,10 @@ def factor(cov: Array) -> Factored:
 
 def from_factor(frame: Array) -> Array:
     """Return FFᵀ, and refuse a result that float64 holds only as a singular matrix."""
-    factored, definite = try_factor(frame @ frame.mT)
-    require(definite, "the resulting matrix is singular or infinite in float64", OutOfRangeError)
+    factored, checks, all_pass = _factor_all(frame @ frame.mT)
+    if not all_pass:
+        cause = "the resulting matrix is singular or infinite in float64"
+        require(checks[1] < SINGULAR_TRACE / frame.shape[1], cause, OutOfRangeError)
     return factored.cov
 
 

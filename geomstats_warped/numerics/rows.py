@@ -30,7 +30,7 @@ class RowError(Exception):
 
 def require(valid: Array, cause: str, kind: type[Exception] = ValueError) -> None:
     """Raise `RowError` for the first row that has a false entry."""
-    if not valid.all():
+    if np.count_nonzero(valid) < valid.size:
         rows = valid.reshape(len(valid), -1).all(axis=1)
         raise RowError(int(rows.argmin()), cause, kind)
 

@@ -178,6 +178,9 @@ def workspace(context: Any, memory: Any) -> Any:
 
 
 def _allocate(context: Any, builder: Any, entry: Any, work: Any, height: Any, width: Any) -> Any:
+    # A function that takes memory leaves the long loops to others. Unrolling its own
+    # would only make it slow to compile.
+    builder.function.attributes.add("optsize")
     free, end = cgutils.unpack_tuple(builder, builder.load(work), 2)
     matrix = _fields(context, builder, MatrixType(entry))
     matrix.data = builder.inttoptr(free, matrix.data.type)

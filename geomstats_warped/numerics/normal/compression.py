@@ -33,6 +33,8 @@ BAND = 7.0
 #: Bounds on the error of a rule. They leave about 1e-13 in the distance, and 1e-11 in the
 #: velocity, which errs by the square root.
 FOR_VALUE, FOR_VELOCITY = 1e-11, 1e-21
+#: Past this ‖μ/√s‖, f has flat valleys that magnify the error, up to the second factor.
+HEAVY, MAX_HEAVY_GAIN = 10.0, 300.0
 #: Places along a band at which that error is estimated.
 PROBES = 5
 
@@ -92,8 +94,9 @@ def _rule(work: Workspace, mean: Matrix, logs: Matrix, out: Matrix, error: float
         basis[0, i] = basis[0, i] / mass if mass > TINY else i == 0
 
     # Across the band, the pull of an axis falls by up to a factor cosh(width).
+    error /= math.cosh(width) * min(max(mass / HEAVY, 1.0), MAX_HEAVY_GAIN)
     diagonal, beside = empty(work, m, 1), empty(work, m, 1)
-    k = _lanczos(work, basis, nodes, diagonal, beside, error / math.cosh(width))
+    k = _lanczos(work, basis, nodes, diagonal, beside, error)
     diagonal, carried = rows(diagonal, 0, k), empty(work, k, out.columns - 1)
     for j in range(k):
         diagonal[j], beside[j], carried[j, 0] = diagonal[j] / width, beside[j] / width, j == 0

@@ -7,8 +7,8 @@ import numpy as np
 
 from geomstats_warped.numerics.chunks import interruptibly
 from geomstats_warped.numerics.compiled import dense
-from geomstats_warped.numerics.compiled.jit import kernel, memory
-from geomstats_warped.numerics.compiled.lanes import any_lane, where
+from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
+from geomstats_warped.numerics.compiled.lanes import Mask, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     columns,
     constant,
@@ -20,6 +20,7 @@ from geomstats_warped.numerics.compiled.matrix import (
 )
 from geomstats_warped.numerics.normal import newton, objective, start
 from geomstats_warped.numerics.normal.newton import Tolerance
+from geomstats_warped.numerics.normal.objective import Problem
 from geomstats_warped.numerics.rows import Array
 
 #: f is stationary, so its value is right well before the minimiser is.
@@ -55,6 +56,22 @@ class Geodesics(NamedTuple):
     B: Array
 
 
+@compiled
+def _care(problem: Problem, usual: Tolerance) -> tuple[Tolerance, Mask, Mask]:
+    """Return the tolerance for a pair, whether it is far, and whether it may have rivals."""
+    mu, nu = problem.mean.T, problem.dual_mean.T
+    reach = math.sqrt(dense.row_dot(mu, 0, mu, 0) * dense.row_dot(nu, 0, nu, 0))
+    size = max(dense.largest(problem.origin), 1.0)
+    far = size > FAR_ENTRY
+    tolerance = Tolerance(
+        where(far, THOROUGHLY.step, usual.step),
+        where(far, THOROUGHLY.residual, usual.residual),
+        # A large row pollutes a small one by its size times their cosine.
+        where(far, THOROUGHLY.cosine, usual.cosine / size),
+    )
+    return tolerance, far, far | (reach > RIVAL_REACH)
+
+
 @kernel
 def _descend(
     room: Array,
@@ -74,35 +91,24 @@ def _descend(
         mean, log_std = load(work, means, first), load(work, logs, first)
         begin = start.prepare(work, mean, log_std, load(work, groups, first))
         problem, skew = begin.problem, begin.skew
-        mu, nu = problem.mean.T, problem.dual_mean.T
-        reach = math.sqrt(dense.row_dot(mu, 0, mu, 0) * dense.row_dot(nu, 0, nu, 0))
-        size = max(dense.largest(problem.origin), 1.0)
-        far = size > FAR_ENTRY
-        doubtful = far | (reach > RIVAL_REACH)
-        tolerance = Tolerance(
-            where(far, THOROUGHLY.step, usual.step),
-            where(far, THOROUGHLY.residual, usual.residual),
-            # A large row pollutes a small one by its size times their cosine.
-            where(far, THOROUGHLY.cosine, usual.cosine / size),
-        )
+        tolerance, far, doubtful = _care(problem, usual)
         spectrum = objective.Spectrum(
             empty(work, n, 2 * n), empty(work, n, n), empty(work, n, 1), empty(work, n, 1)
         )
         dense.set_identity(columns(spectrum.whole, n, n))
         if max_iterations == 0:
             dense.rescale(skew, constant(skew, 0.0))
-            store(report[0], first, objective.evaluate(work, problem, skew, spectrum, tolerance[2]))
+            value = objective.evaluate(work, problem, skew, spectrum, tolerance.cosine)
+            store(report[0], first, value)
             continue
-        tilt = load(work, tilts, first)
-        tilted = abs(tilt[0]) > 0.0
-        if any_lane(tilted):
-            problem.tilt[0] = tilt[0]
+
+        tilt = load(work, tilts, first)[0]
+        if any_lane(abs(tilt) > 0.0):
+            problem.tilt[0], enough = tilt, min(max_iterations, TILTED_ITERATIONS)
             rough = Tolerance(constant(skew, TILTED_STEP), tolerance.residual, tolerance.cosine)
-            newton.minimize(work, begin, spectrum, tilted, far, rough, TILTED_ITERATIONS)
+            newton.minimize(work, begin, spectrum, abs(tilt) > 0.0, far, rough, enough)
             problem.tilt[0] = 0.0
-        found = newton.minimize(
-            work, begin, spectrum, tilted | True, far, tolerance, max_iterations
-        )
+        found = newton.minimize(work, begin, spectrum, far | True, far, tolerance, max_iterations)
         in_doubt |= any_lane(doubtful | ~found.converged)
 
         error = constant(mean, 0.0)
@@ -131,7 +137,8 @@ def descend(
 ) -> tuple[Geodesics, bool]:
     """Return geodesics from N(0, I) to N(mean, diag(exp(logs)²)), and whether any has an `error`.
 
-    With no iterations, the value is that at K = 0.
+    `groups` numbers the groups of each pair's axes. A pair with a tilt first descends under
+    it. With no iterations, the value is that at K = 0.
     """
     count, n = mean.shape
     length = n if with_velocity else 0
@@ -140,7 +147,7 @@ def descend(
         np.empty((count, length)),
         np.empty((count, length, length)),
     )
-    tilts = groups[:, 0] if tilts is None else tilts
+    tilts = np.zeros(count) if tilts is None else tilts
     room = memory(n, 32, lanes=True)
     arguments = room, mean, logs, groups, tilts, max_iterations, report, x, B
     # One call can take seconds for far pairs in many variables.

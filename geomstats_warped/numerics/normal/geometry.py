@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from geomstats_warped.numerics import covariance, linalg, stacks
+from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.linalg import matvec, outer, sym
 from geomstats_warped.numerics.normal import bounds, legs, reduction, shortest
@@ -26,6 +27,11 @@ class NormalGeometry(Geometry):
     def __init__(self, n: int):
         self.n, self.size, self.dim = n, n + n * n, n + n * (n + 1) // 2
         self.is_hadamard = n == 1
+
+    @property
+    def footprint(self) -> int:
+        # Large pairs are solved in groups of one compressed size, which must fill the lanes.
+        return self.size if self.n <= MAX_LANES_SIZE else self.size // 4
 
     def split(self, rows: Array) -> Tangent:
         """Return the vector and the matrix of each row."""

@@ -9,7 +9,7 @@ from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import Matrix, Workspace, constant, empty, workspace
 from geomstats_warped.numerics.normal import objective
 from geomstats_warped.numerics.normal.objective import Quadratic, Spectrum
-from geomstats_warped.numerics.normal.start import Start
+from geomstats_warped.numerics.normal.start import Compliance, Start
 
 #: Without rounding, conjugate gradients would end within n²/2 iterations.
 SPARE_CG_ITERATIONS = 20
@@ -57,8 +57,20 @@ def _dot(left: Matrix, right: Matrix) -> Real:
 
 
 @compiled
+def _precondition(work: Workspace, out: Matrix, compliance: Compliance, skew: Matrix) -> None:
+    entrywise, end = compliance
+    if end.rows:
+        dense.multiply(out, dense.product(workspace(work), end, skew), end)
+    for i in range(out.rows):
+        out[i, i] = 0.0
+        for j in range(i):
+            out[i, j] = entrywise[i, j] * skew[i, j] + where(end.rows > 0, out[i, j], 0.0)
+            out[j, i] = -out[i, j]
+
+
+@compiled
 def _newton_step(
-    work: Workspace, step: Matrix, model: Quadratic, compliance: Matrix, enough: Real
+    work: Workspace, step: Matrix, model: Quadratic, compliance: Compliance, enough: Real
 ) -> tuple[Real, Mask]:
     """Solve for `step` by preconditioned conjugate gradients; return its gain in f.
 
@@ -71,7 +83,7 @@ def _newton_step(
     for i in range(n):
         for j in range(n):
             step[i, j], residual[i, j] = 0.0, -model.gradient[i, j]
-            direction[i, j] = compliance[i, j] * residual[i, j]
+    _precondition(work, direction, compliance, residual)
     rho, gained, target = _dot(residual, direction), constant(step, 0.0), enough
     active = rho > enough
     for _ in range(SPARE_CG_ITERATIONS + n * n):
@@ -84,7 +96,7 @@ def _newton_step(
             for j in range(n):
                 step[i, j] = where(active, step[i, j] + length * direction[i, j], step[i, j])
                 residual[i, j] -= length * image[i, j]
-                scaled[i, j] = compliance[i, j] * residual[i, j]
+        _precondition(work, scaled, compliance, residual)
         gained = where(active, gained + length * rho, gained)
         target = max(min(FORCING * gained, CAP) * gained, enough)
         previous, rho = rho, where(active, _dot(residual, scaled), rho)
@@ -121,7 +133,8 @@ def minimize(
         value = objective.evaluate(scratch, problem, trial, spectrum, where(active, cosine, 2.0))
         model = objective.expand(scratch, problem, spectrum)
         if any_lane(far):
-            objective.invert_diagonal(scratch, compliance, model, far)
+            objective.invert_diagonal(scratch, compliance.entrywise, model, far)
+            dense.rescale(compliance.end, where(far, 0.0, 1.0))
         better = active & (value <= best * (1.0 + NOISE))
         enough = where(better, tolerance.residual * value, math.inf)
         gain, solved = _newton_step(scratch, proposal, model, compliance, enough)

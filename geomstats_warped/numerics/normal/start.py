@@ -18,6 +18,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     columns,
     constant,
     empty,
+    rows,
 )
 from geomstats_warped.numerics.normal.objective import Problem
 
@@ -25,17 +26,27 @@ from geomstats_warped.numerics.normal.objective import Problem
 NEAR = 0.125
 #: Any orthonormal axes are exact, so roughly principal ones serve: a squared cosine.
 ROUGHLY = 1e-3
+#: Up to this size, the rough inverse Hessian gains too little from the whole covariance
+#: at the end to pay for two products, and takes its diagonal.
+MAX_DIAGONAL_SIZE = 10
 #: More than the logarithm of any ratio of floats, so that it sorts by group first.
 GROUP_KEY = 2000.0
 
 
+class Compliance(NamedTuple):
+    """A rough inverse of the Hessian: Z ↦ `entrywise` ∘ Z + `end` Z `end`, unless that is empty."""
+
+    entrywise: Matrix
+    end: Matrix
+
+
 class Start(NamedTuple):
-    """A problem, its axes as rows, a first K, and the diagonal of its inverse Hessian."""
+    """A problem, its axes as rows, a first K, and a rough inverse Hessian."""
 
     problem: Problem
     axes: Matrix
     skew: Matrix
-    compliance: Matrix
+    compliance: Compliance
 
 
 @compiled
@@ -84,25 +95,30 @@ def _make_lower(matrix: Matrix) -> None:
 
 
 @compiled
-def _guess(work: Workspace, mean: Matrix, factor: Matrix, groups: Matrix) -> tuple[Matrix, Matrix]:
-    """Return a first K and a rough inverse Hessian, from the variances half-way.
+def _guess(
+    work: Workspace, mean: Matrix, factor: Matrix, groups: Matrix
+) -> tuple[Matrix, Compliance]:
+    """Return a first K and a rough inverse Hessian, from a guess of the variances half-way.
 
     K is the signed area that the mean sweeps out, and the inverse Hessian is close to
     Z ↦ ∫ Σ(t) Z Σ(t) dt along the geodesic, which Simpson's rule estimates.
     """
-    n = mean.rows
-    skew, compliance = empty(work, n, n), empty(work, n, n)
-    end, middle = empty(work, n, 1), empty(work, n, 1)
+    n, end = mean.rows, dense.gram(work, factor)
+    skew, entrywise = empty(work, n, n), empty(work, n, n)
+    middle, spread = empty(work, n, 1), empty(work, n, 1)
+    whole = n if n > MAX_DIAGONAL_SIZE else 0
     for i in range(n):
-        end[i] = dense.row_dot(factor, i, factor, i)
-        middle[i] = math.sqrt(end[i]) + 0.25 * mean[i] * mean[i]
+        # Two estimates, of which the first runs high and the second low.
+        middle[i] = math.sqrt(end[i, i]) + 0.25 * mean[i] * mean[i]
+        spread[i] = math.sqrt(middle[i] * math.sqrt(end[i, i] + 0.5 * mean[i] * mean[i]))
         for j in range(i + 1):
             area = 0.5 * mean[i] * mean[j] * ((middle[i] - middle[j]) / (middle[i] + middle[j]))
             skew[i, j] = where(groups[i] == groups[j], area, 0.0)
             skew[j, i] = -skew[i, j]
-            simpson = 1.0 + 4.0 * middle[i] * middle[j] + end[i] * end[j]
-            compliance[i, j] = compliance[j, i] = simpson * (1 / 3)
-    return skew, compliance
+            ends = 1.0 + where(whole == 0, end[i, i] * end[j, j], 0.0)
+            entrywise[i, j] = entrywise[j, i] = (ends + 4.0 * spread[i] * spread[j]) * (1 / 3)
+    dense.rescale(end, constant(end, 3**-0.5))
+    return skew, Compliance(entrywise, rows(end, 0, whole))
 
 
 @compiled
