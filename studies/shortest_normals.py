@@ -70,13 +70,13 @@ FAMILIES = [graded, dense, staggered, clustered, light]
 SMALL = {2: 740_000, 3: 700_000, 4: 380_000, 5: 100_000, 6: 20_000, 7: 6_000, 8: 60_000}
 #: The second count is for the graded and clustered families, which compress well.
 LARGE = {
-    9: (7000, 7000),
-    10: (5000, 5000),
+    9: (6000, 7000),
+    10: (4000, 5000),
     12: (1600, 8000),
     16: (400, 5000),
-    24: (64, 2000),
-    32: (16, 2000),
-    64: (8, 800),
+    24: (48, 2000),
+    32: (16, 1000),
+    64: (8, 504),
 }
 
 

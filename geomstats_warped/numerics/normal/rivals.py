@@ -34,7 +34,8 @@ MIN_GAP = 14.0
 MARGIN = 8.0
 #: Two sets of cuts are one start if making all their cuts raises the lower bound by less.
 SAME_START = 3.0
-MAX_SETS = 48
+#: The most sets in a first round, whose winner was always among the best five, and in all.
+USUAL_SETS, MAX_SETS = 12, 44
 #: Two minima can lie side by side in a flat valley, where no cut tells them apart. So the
 #: best few sets also descend with f tilted each way, and then without the tilt.
 TILTED_SETS, TILT = 2, 1.5
@@ -122,13 +123,15 @@ def _lower_bound(lower: Matrix, cuts: Matrix, one: int, other: int) -> float:
 
 
 @compiled
-def _choose(work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix, exhaustive: bool) -> int:
+def _choose(
+    work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix, margin: float, same: float
+) -> int:
     """Mark distinct sets of cuts in the rows of `cuts`, best first; return their number.
 
     Each group proposes the best set that contains it.
     """
     n, (before, after) = upper.rows, _best_cuts(work, upper)
-    count, margin, same = (0, math.inf, 0.0) if exhaustive else (0, MARGIN, SAME_START)
+    count = 0
     while count < cuts.rows:
         least, first, end = after[0, 0] + margin, 0, 0
         for i in range(n):
@@ -155,7 +158,13 @@ def _choose(work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix, exhaust
 
 @kernel
 def _bound_or_propose(
-    room: Array, means: Array, all_logs: Array, out: Array, all_cuts: Array, exhaustive: bool
+    room: Array,
+    means: Array,
+    all_logs: Array,
+    margin: float,
+    same: float,
+    out: Array,
+    all_cuts: Array,
 ) -> None:
     """Set `out` to the lower bounds, or else, if `all_cuts` has room, to the numbers of sets."""
     n = means.shape[1]
@@ -167,31 +176,43 @@ def _bound_or_propose(
             _integrate(work, terms, first, upper, lower)
         if all_cuts.shape[1]:
             cuts = empty(work, all_cuts.shape[1], n + 1)
-            store(out, row, float(_choose(work, upper, lower, cuts, exhaustive)))
+            store(out, row, float(_choose(work, upper, lower, cuts, margin, same)))
             store(all_cuts, row, cuts)
         else:
             store(out, row, lower[0, n])
 
 
-def _run(mean: Array, logs: Array, n_sets: int, exhaustive: bool) -> tuple[Array, Array]:
+def _run(
+    mean: Array, logs: Array, n_sets: int, margin: float = 0.0, same: float = 0.0
+) -> tuple[Array, Array]:
     count, n = mean.shape
     out, cuts = np.empty(count), np.empty((count, n_sets, n + 1))
     room = memory(n, 4, lanes=False, spare=(2 * MAX_POINTS + n_sets) * (n + 2))
-    _bound_or_propose(room, mean, logs, out, cuts, exhaustive)
+    _bound_or_propose(room, mean, logs, margin, same, out, cuts)
     return out, cuts[:, :, :n]
 
 
 def lower_bound(mean: Array, logs: Array) -> Array:
     """Return a lower bound on the squared distances of pairs in principal form."""
-    return 2 * dot(logs, logs) + _run(mean, logs, 0, False)[0]
+    return 2 * dot(logs, logs) + _run(mean, logs, 0)[0]
+
+
+def _distinct_sets(mean: Array, logs: Array, same: float) -> tuple[Array, Array]:
+    """Return the sets within `MARGIN`; where there are too many, those that differ more."""
+    counts, cuts = _run(mean, logs, USUAL_SETS + 1, MARGIN, same)
+    if (rows := np.flatnonzero(counts > USUAL_SETS)).size:
+        counts[rows], cuts[rows] = _distinct_sets(mean[rows], logs[rows], 1.25 * same)
+    return counts, cuts
 
 
 def propose(mean: Array, logs: Array, exhaustive: bool = False) -> tuple[Array, Array, Array]:
     """Return starts for rival geodesics: the row of each, the groups of its axes, and its tilt.
 
-    With `exhaustive`, no set is left out for its upper bound or for being like another.
+    With `exhaustive`, the best `MAX_SETS` sets are taken, whatever their bounds.
     """
-    counts, cuts = _run(mean, logs, MAX_SETS, exhaustive)
+    counts, cuts = (
+        _run(mean, logs, MAX_SETS, np.inf) if exhaustive else _distinct_sets(mean, logs, SAME_START)
+    )
     ranks = np.r_[:MAX_SETS, np.repeat(range(TILTED_SETS), 2)]
     tilts = np.r_[np.zeros(MAX_SETS), np.tile([TILT, -TILT], TILTED_SETS)]
     owners, which = np.nonzero(ranks < counts[:, None])

@@ -17,7 +17,7 @@ from geomstats_warped.numerics.rows import Array, norm, put, require, rows_of, t
 ITERATIONS = 10
 #: Pairs above this size are searched on a coarse rule first, with this error. If that has
 #: one minimum, and its value agrees this well, the fine rule needs no search.
-MAX_UNSCREENED_SIZE, SCREEN, SCREEN_AGREES = 12, 1e-4, 1e-3
+MAX_UNSCREENED_SIZE, SCREEN, SCREEN_AGREES = 12, 1e-3, 1e-3
 #: Past this logarithm of an entry of R, at a distance of over 160, products overflow.
 MAX_LOG_ENTRY = 120.0
 #: Entries of the matrices of the pairs that are searched at once, which bounds memory.

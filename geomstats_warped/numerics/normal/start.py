@@ -26,9 +26,9 @@ from geomstats_warped.numerics.normal.objective import Problem
 NEAR = 0.125
 #: Any orthonormal axes are exact, so roughly principal ones serve: a squared cosine.
 ROUGHLY = 1e-3
-#: Up to this size, the rough inverse Hessian gains too little from the whole covariance
-#: at the end to pay for two products, and takes its diagonal.
-MAX_DIAGONAL_SIZE = 10
+#: Up to either of these, the rough inverse Hessian gains too little from the whole
+#: covariance at the end to pay for two products, and takes its diagonal.
+MAX_DIAGONAL_SIZE, MAX_DIAGONAL_ENTRY = 10, 100.0
 #: More than the logarithm of any ratio of floats, so that it sorts by group first.
 GROUP_KEY = 2000.0
 
@@ -106,7 +106,7 @@ def _guess(
     n, end = mean.rows, dense.gram(work, factor)
     skew, entrywise = empty(work, n, n), empty(work, n, n)
     middle, spread = empty(work, n, 1), empty(work, n, 1)
-    whole = n if n > MAX_DIAGONAL_SIZE else 0
+    whole = (dense.largest(end) > MAX_DIAGONAL_ENTRY) & (n > MAX_DIAGONAL_SIZE)
     for i in range(n):
         # Two estimates, of which the first runs high and the second low.
         middle[i] = math.sqrt(end[i, i]) + 0.25 * mean[i] * mean[i]
@@ -115,10 +115,10 @@ def _guess(
             area = 0.5 * mean[i] * mean[j] * ((middle[i] - middle[j]) / (middle[i] + middle[j]))
             skew[i, j] = where(groups[i] == groups[j], area, 0.0)
             skew[j, i] = -skew[i, j]
-            ends = 1.0 + where(whole == 0, end[i, i] * end[j, j], 0.0)
+            ends = 1.0 + where(whole, 0.0, end[i, i] * end[j, j])
             entrywise[i, j] = entrywise[j, i] = (ends + 4.0 * spread[i] * spread[j]) * (1 / 3)
-    dense.rescale(end, constant(end, 3**-0.5))
-    return skew, Compliance(entrywise, rows(end, 0, whole))
+    dense.rescale(end, where(whole, 3**-0.5, 0.0))
+    return skew, Compliance(entrywise, rows(end, 0, n if any_lane(whole) else 0))
 
 
 @compiled
