@@ -81,17 +81,23 @@ LARGE = {
 
 
 class Tally(NamedTuple):
-    """Counts of pairs, and the most by which a distance was too long."""
+    """Counts of pairs, the most by which a distance was too long, and how near rivals came.
+
+    That is the least gap to the lower bound, and the least reach, where a rival won.
+    """
 
     pairs: int = 0
     with_rival: int = 0
     misses: int = 0
     refusals: int = 0
     worst: float = 0.0
+    gap: float = np.inf
+    reach: float = np.inf
 
     def __add__(self, other):
         """Join two tallies."""
-        return Tally(*np.add(self[:4], other[:4]).tolist(), max(self.worst, other.worst))
+        counts, least = np.add(self[:4], other[:4]).tolist(), np.minimum(self[5:], other[5:])
+        return Tally(*counts, max(self.worst, other.worst), *least)
 
 
 def known_ends(family, rng, count, n):
@@ -124,7 +130,10 @@ def _tally(mean, logs, found, bound, uncut):
     counts = found < uncut * (1 - TOLERANCE), excess > TOLERANCE, np.isnan(found)
     for row in np.flatnonzero(counts[1] | counts[2]):
         print(found[row], bound[row], mean[row].tolist(), logs[row].tolist(), file=sys.stderr)
-    return Tally(len(found), *(int(count.sum()) for count in counts), float(excess.max()))
+    gap = uncut**2 - rivals.lower_bound(mean, logs)
+    reach = np.linalg.norm(mean, axis=1) * np.linalg.norm(mean * np.exp(-logs), axis=1)
+    least = (np.nanmin(each[counts[0]], initial=np.inf) for each in (gap, reach))
+    return Tally(len(found), *(int(count.sum()) for count in counts), excess.max(), *least)
 
 
 def _uncut(mean, logs):
@@ -151,8 +160,8 @@ def survey(family, n, count, seed, proved=0):
 def _danger(mean, logs):
     """Return a score that grows as the search for rivals nears failure, and a tally.
 
-    A miss scores highest. Short of one, a pair scores if it has several minima, and the
-    more so if few sets of cuts lead to the least, or if it comes close to its lower bound.
+    A miss scores highest. Short of one, a pair scores if few sets of cuts lead to its
+    least minimum, and more if a rival wins, the closer to the lower bound the better.
     """
     lengths, uncut = oracles.every_cut(mean, logs), _uncut(mean, logs)
     # The way back is another problem with the same answer.
@@ -161,7 +170,7 @@ def _danger(mean, logs):
     found, best = both.max(axis=0), np.fmin(lengths.min(axis=1), both.min(axis=0))
     losers = np.mean(lengths > best[:, None] * (1 + TOLERANCE), axis=1)
     gap = uncut**2 - rivals.lower_bound(mean, logs)
-    score = np.where(losers > 0, losers + 20 / np.maximum(gap, 1), 0)
+    score = losers + (uncut > best * (1 + TOLERANCE)) * (1 + 40 / np.maximum(gap, 1))
     return score + 1e3 * ~(found < best * (1 + TOLERANCE)), _tally(mean, logs, found, best, uncut)
 
 
@@ -182,19 +191,18 @@ def climb(n, count, rounds, seed):
 
 def _report(title, jobs):
     total = sum(Parallel(n_jobs=-1)(jobs), Tally())
-    print(
-        f"| {title} |",
-        " | ".join(f"{count:,}" for count in total[:4]),
-        f"| {total.worst:.0e} |",
-        flush=True,
-    )
+    cells = [f"{count:,}" for count in total[:4]]
+    cells += f"{total.worst:.0e}", f"{total.gap:.1f}", f"{total.reach:,.0f}"
+    print("|", " | ".join([title, *cells]), "|", flush=True)
     return total.misses + total.refusals
 
 
 def main(scale):
     """Print a Markdown table, and return the number of failures."""
-    print("| Pairs | Count | A rival wins | Too long | Refused | Worst excess |")
-    print("|---" * 6 + "|")
+    print(
+        "| Pairs | Count | A rival wins | Too long | Refused | Worst excess | Least gap | Least reach |"
+    )
+    print("|---" * 8 + "|")
     failures = 0
     for n, count in SMALL.items():
         seeds = range(max(1, round(count * scale / 2000)))
