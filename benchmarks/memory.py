@@ -1,10 +1,11 @@
-"""Peak memory beyond inputs and outputs, and the time that importing takes."""
+"""Peak memory beyond inputs and outputs, and the time of importing and of the first use."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 
-import numpy as np
 from common import header, rng, row, wishart
 
 import geomstats_warped as gw
@@ -27,6 +28,7 @@ batches = {
 header("MB", "dist, 10⁵ pairs", "dist, 10⁶ pairs", "log, 10⁶ pairs", "dist_pairwise, 5000 points")
 for name, (space, (a, b)) in batches.items():
     metric = space.metric
+    metric.log(a[: 10**5], b[: 10**5])
     tenth = peak(metric.dist, a[: 10**5], b[: 10**5])
     row(
         name,
@@ -37,10 +39,19 @@ for name, (space, (a, b)) in batches.items():
     )
 
 TIMER = """
-import time, geomstats
+import time
+from geomstats.learning.frechet_mean import FrechetMean
+from sklearn.datasets import load_iris
 start = time.perf_counter()
-import geomstats_warped
-print(time.perf_counter() - start)
+import geomstats_warped as gw
+imported = time.perf_counter()
+space = gw.MultivariateNormalDistributions(4)
+species = space.maximum_likelihood_fit(load_iris().data.reshape(3, 50, 4))
+space.metric.dist_pairwise(species), FrechetMean(space).fit(species)
+print(imported - start, time.perf_counter() - imported)
 """
-header("import after geomstats, seconds")
-row(np.min([float(subprocess.check_output([sys.executable, "-c", TIMER])) for _ in range(5)]))
+header("seconds", "import after geomstats", "the README's example")
+with tempfile.TemporaryDirectory() as cache:
+    command, environment = [sys.executable, "-c", TIMER], {**os.environ, "NUMBA_CACHE_DIR": cache}
+    for name in ("first run", "later runs"):
+        row(name, *map(float, subprocess.check_output(command, env=environment).split()))

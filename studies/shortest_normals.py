@@ -137,7 +137,9 @@ def _tally(mean, logs, found, bound, uncut):
 
 
 def _uncut(mean, logs):
-    return np.sqrt(descend(mean, logs, 0 * mean, 30, False)[0].value)
+    """Return the lengths of the geodesics without cuts, or NaN where the descent is slow."""
+    found = descend(mean, logs, 0 * mean, 30, False)[0]
+    return np.sqrt(np.where(np.isfinite(found.error), found.value + found.error, np.nan))
 
 
 def survey(family, n, count, seed, proved=0):
@@ -170,7 +172,7 @@ def _danger(mean, logs):
     found, best = both.max(axis=0), np.fmin(lengths.min(axis=1), both.min(axis=0))
     losers = np.mean(lengths > best[:, None] * (1 + TOLERANCE), axis=1)
     gap = uncut**2 - rivals.lower_bound(mean, logs)
-    score = losers + (uncut > best * (1 + TOLERANCE)) * (1 + 40 / np.maximum(gap, 1))
+    score = losers + np.where(uncut > best * (1 + TOLERANCE), 1 + 40 / np.maximum(gap, 1), 0)
     return score + 1e3 * ~(found < best * (1 + TOLERANCE)), _tally(mean, logs, found, best, uncut)
 
 
@@ -199,9 +201,7 @@ def _report(title, jobs):
 
 def main(scale):
     """Print a Markdown table, and return the number of failures."""
-    print(
-        "| Pairs | Count | A rival wins | Too long | Refused | Worst excess | Least gap | Least reach |"
-    )
+    print("| Pairs | Count | Rival wins | Too long | Refused | Worst excess | Gap | Reach |")
     print("|---" * 8 + "|")
     failures = 0
     for n, count in SMALL.items():

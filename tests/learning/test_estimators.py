@@ -236,8 +236,10 @@ def test_pairwise_distances_in_tiles(monkeypatch, capsys):
     assert "6/6" in capsys.readouterr().err
 
 
-def test_pairwise_distances_on_a_dask_cluster(monkeypatch):
-    space = gw.VonMisesFisherDistributions(50)
+@pytest.mark.parametrize(
+    "space", [gw.VonMisesFisherDistributions(50), gw.MultivariateNormalDistributions(5)]
+)
+def test_pairwise_distances_on_a_dask_cluster(space, monkeypatch):
     X = space.random_point(200)
     monkeypatch.setattr(pairwise, "TASK_NUMBERS", space._geometry.footprint * 40**2)
     sizes, delayed = [], joblib.delayed

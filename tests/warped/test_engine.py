@@ -144,3 +144,18 @@ def test_no_detour_beats_the_distance_over_stepped_fibres(seed, n_fibers):
     stop = np.column_stack([x * rng.random((60, n_fibers)) ** 3, via])
     dist = space.metric.dist
     assert np.all(dist(start, end) <= dist(start, stop) + dist(stop, end))
+
+
+@pytest.mark.filterwarnings("ignore:Output seems independent")
+@pytest.mark.parametrize(
+    "beta",
+    [
+        lambda r: np.polyval([1, 0, 1], r),
+        lambda r: np.where(r > 0, 1 + r * r, 1),
+        lambda r: 1 + r * np.asarray(r),
+        np.poly1d([1, 0, 1]),
+    ],
+)
+def test_a_derivative_that_autograd_loses_is_refused(beta):
+    with pytest.raises(ValueError, match=r"betas\[0\].*autograd.numpy"):
+        gw.WarpedManifold(Euclidean(1), lambda r: 1, beta)

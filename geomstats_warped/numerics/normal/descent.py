@@ -35,7 +35,7 @@ MAX_QUICK_SIZE = 14
 #: Valleys get that narrow only far past this size of an entry of R.
 FAR_ENTRY = 1e5
 #: A pair may have several geodesics if its reach ‖μ‖‖ν‖ passes this. The least reach
-#: that was seen with several is ten times as large.
+#: that was seen with several is nine times as large.
 RIVAL_REACH = 1e3
 
 

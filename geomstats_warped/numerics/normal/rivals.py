@@ -28,13 +28,13 @@ from geomstats_warped.numerics.compiled.matrix import (
 from geomstats_warped.numerics.rows import Array, dot
 
 #: A geodesic that comes this close to the lower bound of its whole pair had no rival in
-#: any study: with one, the gap was never below 20.
+#: any study: with one, the gap was never below 19.
 MIN_GAP = 14.0
 #: Sets of cuts whose upper bound is within this of the least one are candidates.
 MARGIN = 8.0
 #: Two sets of cuts are one start if making all their cuts raises the lower bound by less.
 SAME_START = 3.0
-#: The most sets in a first round, whose winner was always among the best five, and in all.
+#: The most sets in a first round, which fill two packs of lanes with the tilts, and in all.
 USUAL_SETS, MAX_SETS = 12, 44
 #: Two minima can lie side by side in a flat valley, where no cut tells them apart. So the
 #: best few sets also descend with f tilted each way, and then without the tilt.
