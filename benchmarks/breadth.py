@@ -1,9 +1,9 @@
 """Every public operation of every space, on one point and on large batches.
 
-Usage: python breadth.py [near|far]. Each cell gives µs per point for batches of
+Usage: python breadth.py [near|far] [operation ...]. Each cell gives µs per point for batches of
 1, 100 and N, where N is 100,000 or what fits in a few seconds. The last column
 is the worst growth in time from N/10 to N. The table of learners has batches of
-100, N/10 and N.
+100, N/10 and N, and is left out if operations are named.
 """
 
 import sys
@@ -71,7 +71,7 @@ def operations(space, count):
         calls["sample"] = partial(space.sample, law, count)
         calls["log_pdf"] = partial(space.log_pdf, law, x[:count])
         calls["fit"] = partial(space.maximum_likelihood_fit, x)
-    return calls
+    return {key: call for key, call in calls.items() if key in (sys.argv[2:] or calls)}
 
 
 NAMES = list(operations(SPACES["isotropic, 3"][0], 1))
@@ -110,6 +110,8 @@ def estimators(space, count):
     }
 
 
+if sys.argv[2:]:
+    sys.exit()
 warnings.simplefilter("ignore", ConvergenceWarning)
 header("space", "N", *estimators(SPACES["isotropic, 3"][0], 8))
 for name in ("normals, 3", "normals, 32", "vMF, 3", "vMF, 768", "Gaussians, SPD(3)"):

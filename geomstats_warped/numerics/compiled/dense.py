@@ -1,14 +1,10 @@
 """Algebra on matrices in a kernel: loops for lanes, and LAPACK for floats."""
 
 import math
-from typing import Any
-
-from numba import types
-from numba.extending import lower_builtin, type_callable
 
 from geomstats_warped.numerics.compiled import lapack
-from geomstats_warped.numerics.compiled.jit import compiled
-from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, lanes, where
+from geomstats_warped.numerics.compiled.jit import by_entry, compiled
+from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
     Workspace,
@@ -18,33 +14,6 @@ from geomstats_warped.numerics.compiled.matrix import (
     rows,
     workspace,
 )
-
-
-def by_entry(for_lanes: Any, for_floats: Any) -> Any:
-    """Return a function that runs one of two, by what its first argument holds."""
-
-    def choose(*arguments: Any) -> Any:
-        return types.Dispatcher(for_lanes if arguments[0].entry == lanes else for_floats)
-
-    def function(*arguments: Any) -> Any:
-        raise TypeError("Only compiled code can call this.")
-
-    @type_callable(function)
-    def _type(context: Any) -> Any:
-        def typer(a: Any, b: Any = None, c: Any = None, d: Any = None, e: Any = None) -> Any:
-            arguments = tuple(kind for kind in (a, b, c, d, e) if kind is not None)
-            found = context.resolve_function_type(choose(*arguments), arguments, {})
-            return found.return_type(*found.args)
-
-        return typer
-
-    @lower_builtin(function, types.VarArg(types.Any))
-    def _lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = choose(*signature.args).dispatcher.overloads[signature.args]
-        context.add_linking_libs([result.library])
-        return context.call_internal(builder, result.fndesc, signature, values)
-
-    return function
 
 
 @compiled

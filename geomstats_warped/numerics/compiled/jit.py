@@ -13,8 +13,9 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import lower_builtin, type_callable
 
-from geomstats_warped.numerics.compiled.lanes import WIDTH
+from geomstats_warped.numerics.compiled.lanes import WIDTH, lanes
 from geomstats_warped.numerics.rows import Array
 
 #: Up to this size, eight matrices in lanes beat LAPACK on one after another.
@@ -36,13 +37,40 @@ def compiled(function: Any = None, **options: Any) -> Any:
     return decorate if function is None else decorate(function)
 
 
-def memory(size: int, matrices: int, lanes: bool | None = None, spare: int = 0) -> Array:
+def by_entry(for_lanes: Any, for_floats: Any) -> Any:
+    """Return a function that runs one of two, by what its first argument holds."""
+
+    def choose(*arguments: Any) -> Any:
+        return numba.types.Dispatcher(for_lanes if arguments[0].entry == lanes else for_floats)
+
+    def function(*arguments: Any) -> Any:
+        raise TypeError("Only compiled code can call this.")
+
+    @type_callable(function)
+    def _type(context: Any) -> Any:
+        def typer(a: Any, b: Any = None, c: Any = None, d: Any = None) -> Any:
+            arguments = tuple(kind for kind in (a, b, c, d) if kind is not None)
+            found = context.resolve_function_type(choose(*arguments), arguments, {})
+            return found.return_type(*found.args)
+
+        return typer
+
+    @lower_builtin(function, numba.types.VarArg(numba.types.Any))
+    def _lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = choose(*signature.args).dispatcher.overloads[signature.args]
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, values)
+
+    return function
+
+
+def memory(size: int, matrices: int, in_lanes: bool | None = None, spare: int = 0) -> Array:
     """Return a kernel's workspace, for so many matrices of this size and `spare` entries.
 
     It holds lanes or floats; by default, lanes if the matrices are small.
     """
     entries = matrices * (size + 2) ** 2 + 100 * size + spare
-    in_lanes = size <= MAX_LANES_SIZE if lanes is None else lanes
+    in_lanes = size <= MAX_LANES_SIZE if in_lanes is None else in_lanes
     return np.empty((entries, WIDTH) if in_lanes else entries)
 
 

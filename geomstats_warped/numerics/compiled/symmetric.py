@@ -8,7 +8,7 @@ so that C = I yields the eigenvectors as rows, and a vector its coordinates.
 import math
 
 from geomstats_warped.numerics.compiled import dense, lapack
-from geomstats_warped.numerics.compiled.jit import compiled
+from geomstats_warped.numerics.compiled.jit import by_entry, compiled
 from geomstats_warped.numerics.compiled.lanes import Mask, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
@@ -118,7 +118,7 @@ def _by_lapack(work: Workspace, matrix: Matrix, values: Matrix, carried: Matrix)
         solve_tridiagonal(values, beside, carried)
 
 
-_solve = dense.by_entry(_in_lanes, _by_lapack)
+_solve = by_entry(_in_lanes, _by_lapack)
 
 
 @compiled

@@ -161,7 +161,7 @@ def solve(
         return solver(mean, logs, with_velocity)
     length, error = (n, FOR_VELOCITY) if with_velocity else (0, error or FOR_VALUE)
     sizes, rules = np.empty(count), np.empty((count, n, 2 + length))
-    _compress(memory(n, 5, lanes=False), mean, logs, error, sizes, rules)
+    _compress(memory(n, 5, in_lanes=False), mean, logs, error, sizes, rules)
 
     value, x, B = np.empty(count), np.empty((count, length)), np.empty((count, length, length))
     for size in np.unique(sizes).astype(int):

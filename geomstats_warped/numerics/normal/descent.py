@@ -8,7 +8,7 @@ import numpy as np
 from geomstats_warped.numerics.chunks import interruptibly
 from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
-from geomstats_warped.numerics.compiled.lanes import Mask, any_lane, where
+from geomstats_warped.numerics.compiled.lanes import WIDTH, Mask, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     columns,
     constant,
@@ -30,8 +30,8 @@ FOR_VELOCITY = Tolerance(1e-16, 1e-25, 1e-26)
 THOROUGHLY = Tolerance(1e-19, 1e-27, 0.0)
 #: The descent under a tilt only has to get close.
 TILTED_STEP, TILTED_ITERATIONS = 1e-7, 20
-#: Up to this size, a call ends well within a second.
-MAX_QUICK_SIZE = 14
+#: An iteration on a pack of lanes costs n⁵ at worst. So much takes a third of a second.
+MAX_QUICK_WORK = 2e8
 #: Valleys get that narrow only far past this size of an entry of R.
 FAR_ENTRY = 1e5
 #: A pair may have several geodesics if its reach ‖μ‖‖ν‖ passes this. The least reach
@@ -44,8 +44,8 @@ class Geodesics(NamedTuple):
 
     `error` is 0 for an ordinary pair, estimates the rounding in the value of one that may
     have rivals, and is infinite if Newton's method did not converge; then the value is
-    an upper bound. That method made
-    `iterations` steps, and one more promised to gain `residual`.
+    an upper bound. That method made `iterations` steps, and one more promised to gain
+    `residual`.
     """
 
     value: Array
@@ -148,8 +148,8 @@ def descend(
         np.empty((count, length, length)),
     )
     tilts = np.zeros(count) if tilts is None else tilts
-    room = memory(n, 32, lanes=True)
+    room = memory(n, 32, in_lanes=True)
     arguments = room, mean, logs, groups, tilts, max_iterations, report, x, B
-    # One call can take seconds for far pairs in many variables.
-    in_doubt = interruptibly(_descend, *arguments) if n > MAX_QUICK_SIZE else _descend(*arguments)
+    is_quick = (1 + count // WIDTH) * max_iterations * n**5 < MAX_QUICK_WORK
+    in_doubt = _descend(*arguments) if is_quick else interruptibly(_descend, *arguments)
     return Geodesics(report[0], report[1], report[2], report[3], x, B), in_doubt

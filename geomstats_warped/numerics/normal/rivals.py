@@ -156,50 +156,59 @@ def _choose(
     return count
 
 
+@compiled
+def _bounds(work: Workspace, mean: Matrix, logs: Matrix, n_firsts: int) -> tuple[Matrix, Matrix]:
+    """Return the upper and lower bounds of the groups that start at the first few axes."""
+    n, terms = logs.rows, _terms(work, mean, logs)
+    upper, lower = empty(work, n, n + 1), empty(work, n, n + 1)
+    for first in range(n_firsts):
+        _integrate(work, terms, first, upper, lower)
+    return upper, lower
+
+
+def _memory(n: int) -> Array:
+    return memory(n, 4, in_lanes=False, spare=(2 * MAX_POINTS + MAX_SETS) * (n + 2))
+
+
 @kernel
-def _bound_or_propose(
-    room: Array,
-    means: Array,
-    all_logs: Array,
-    margin: float,
-    same: float,
-    out: Array,
-    all_cuts: Array,
-) -> None:
-    """Set `out` to the lower bounds, or else, if `all_cuts` has room, to the numbers of sets."""
-    n = means.shape[1]
+def _bound_whole(room: Array, means: Array, logs: Array, out: Array) -> None:
     for row in range(len(means)):
         work = workspace(room)
-        terms = _terms(work, load(work, means, row), load(work, all_logs, row))
-        upper, lower = empty(work, n, n + 1), empty(work, n, n + 1)
-        for first in range(n if all_cuts.shape[1] else 1):
-            _integrate(work, terms, first, upper, lower)
-        if all_cuts.shape[1]:
-            cuts = empty(work, all_cuts.shape[1], n + 1)
-            store(out, row, float(_choose(work, upper, lower, cuts, margin, same)))
-            store(all_cuts, row, cuts)
-        else:
-            store(out, row, lower[0, n])
-
-
-def _run(
-    mean: Array, logs: Array, n_sets: int, margin: float = 0.0, same: float = 0.0
-) -> tuple[Array, Array]:
-    count, n = mean.shape
-    out, cuts = np.empty(count), np.empty((count, n_sets, n + 1))
-    room = memory(n, 4, lanes=False, spare=(2 * MAX_POINTS + n_sets) * (n + 2))
-    _bound_or_propose(room, mean, logs, margin, same, out, cuts)
-    return out, cuts[:, :, :n]
+        lower = _bounds(work, load(work, means, row), load(work, logs, row), 1)[1]
+        store(out, row, lower[0, lower.rows])
 
 
 def lower_bound(mean: Array, logs: Array) -> Array:
     """Return a lower bound on the squared distances of pairs in principal form."""
-    return 2 * dot(logs, logs) + _run(mean, logs, 0)[0]
+    added = np.empty(len(mean))
+    _bound_whole(_memory(mean.shape[1]), mean, logs, added)
+    return 2 * dot(logs, logs) + added
+
+
+@kernel
+def _rank(
+    room: Array, means: Array, logs: Array, margin: float, same: float, counts: Array, sets: Array
+) -> None:
+    n = means.shape[1]
+    for row in range(len(means)):
+        work = workspace(room)
+        upper, lower = _bounds(work, load(work, means, row), load(work, logs, row), n)
+        cuts = empty(work, sets.shape[1], n + 1)
+        store(counts, row, float(_choose(work, upper, lower, cuts, margin, same)))
+        store(sets, row, cuts)
+
+
+def _sets(mean: Array, logs: Array, most: int, margin: float, same: float) -> tuple[Array, Array]:
+    """Return how many sets each pair has, and for each a 1 at the axes that follow a cut."""
+    count, n = mean.shape
+    counts, cuts = np.empty(count), np.empty((count, most, n))
+    _rank(_memory(n), mean, logs, margin, same, counts, cuts)
+    return counts, cuts
 
 
 def _distinct_sets(mean: Array, logs: Array, same: float) -> tuple[Array, Array]:
     """Return the sets within `MARGIN`; where there are too many, those that differ more."""
-    counts, cuts = _run(mean, logs, USUAL_SETS + 1, MARGIN, same)
+    counts, cuts = _sets(mean, logs, USUAL_SETS + 1, MARGIN, same)
     if (rows := np.flatnonzero(counts > USUAL_SETS)).size:
         counts[rows], cuts[rows] = _distinct_sets(mean[rows], logs[rows], 1.25 * same)
     return counts, cuts
@@ -211,7 +220,9 @@ def propose(mean: Array, logs: Array, exhaustive: bool = False) -> tuple[Array, 
     With `exhaustive`, the best `MAX_SETS` sets are taken, whatever their bounds.
     """
     counts, cuts = (
-        _run(mean, logs, MAX_SETS, np.inf) if exhaustive else _distinct_sets(mean, logs, SAME_START)
+        _sets(mean, logs, MAX_SETS, np.inf, 0.0)
+        if exhaustive
+        else _distinct_sets(mean, logs, SAME_START)
     )
     ranks = np.r_[:MAX_SETS, np.repeat(range(TILTED_SETS), 2)]
     tilts = np.r_[np.zeros(MAX_SETS), np.tile([TILT, -TILT], TILTED_SETS)]
