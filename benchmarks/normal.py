@@ -76,7 +76,7 @@ def geodesics():
     for n in (3, 8, 32, 128):
         space, a, _ = pairs(n)
         metric, a = space.metric, a[:5000]
-        for length in (1, 15):
+        for length in (1, 5, 15):
             velocity, vector = (metric.random_unit_tangent_vec(a) for _ in range(2))
             b = metric.exp(velocity := length * velocity, a)
             log = batched(metric.log, b, a)

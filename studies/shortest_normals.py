@@ -70,7 +70,7 @@ FAMILIES = [graded, dense, staggered, clustered, light]
 SMALL = {2: 740_000, 3: 700_000, 4: 380_000, 5: 100_000, 6: 20_000, 7: 6_000, 8: 60_000}
 #: The second count is for the graded and clustered families, which compress well.
 LARGE = {
-    9: (6000, 7000),
+    9: (7400, 8400),
     10: (4000, 5000),
     12: (1600, 8000),
     16: (400, 5000),

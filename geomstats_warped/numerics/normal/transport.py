@@ -23,6 +23,7 @@ from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
     Workspace,
+    columns,
     constant,
     empty,
     load,
@@ -43,11 +44,11 @@ RECIPROCALS = 1 / np.arange(TERMS + 1).clip(1)
 
 
 @compiled
-def _expand(work: Workspace, x: Matrix, B: Matrix, u: Matrix, V: Matrix, mean: Matrix) -> None:
+def _expand(tables: Matrix, x: Matrix, B: Matrix, u: Matrix, V: Matrix, mean: Matrix) -> None:
     """Fill in the series of x, u and μ, which have a term in each row, from their first terms."""
-    work, n = workspace(work), B.rows
-    xx, ux = empty(work, TERMS, TERMS), empty(work, TERMS, TERMS)
-    of_xx, of_ux, pulls = empty(work, TERMS, 1), empty(work, TERMS, 1), empty(work, TERMS, 1)
+    n, xx, ux = B.rows, rows(tables, 0, TERMS), rows(tables, TERMS, TERMS)
+    sums = rows(tables, 2 * TERMS, 3).T
+    of_xx, of_ux, pulls = columns(sums, 0, 1), columns(sums, 1, 1), columns(sums, 2, 1)
     for k in range(1, TERMS):
         # Entry [s, m] of each table is the product of term s − m with term m of x.
         for m in range(k):
@@ -84,6 +85,17 @@ def _at_time(series: Matrix, time: Real, active: Mask, total: Matrix) -> None:
 
 
 @compiled
+def _integrate(out: Matrix, x: Matrix, time: Real) -> None:
+    """Set row a of `out` to ½ ∫ (t / time)ᵃ x(t) dt, from the terms of x at `time`."""
+    for a in range(TERMS):
+        for i in range(x.columns):
+            total = constant(x, 0.0)
+            for b in range(TERMS - a):
+                total += x[b, i] * RECIPROCALS[a + b + 1]
+            out[a, i] = 0.5 * time * total
+
+
+@compiled
 def _factor(work: Workspace, x: Matrix, B: Matrix, mean: Matrix, time: Real) -> Matrix:
     """Return T, from the terms of x and μ at `time`."""
     n = B.rows
@@ -110,7 +122,7 @@ def _step(work: Workspace, motion: Motion, u: Matrix, V: Matrix, time: Real) -> 
     xs, us, means = empty(work, TERMS, n), empty(work, TERMS, n), empty(work, TERMS + 1, n)
     for i in range(n):
         xs[0, i], us[0, i], means[0, i], means[1, i] = x[i], u[i], 0.0, x[i]
-    _expand(work, xs, B, us, V, means)
+    _expand(empty(work, 2 * TERMS + 3, TERMS), xs, B, us, V, means)
     # T holds e^(Bt/2), whose terms the vectors do not show if x is small.
     tail = constant(B, 0.5 ** (TERMS - 2) / math.gamma(TERMS - 1))
     tail = max(tail, dense.largest(rows(us, TERMS - 2, 2)) / (dense.largest(u) + dense.largest(V)))
@@ -125,12 +137,7 @@ def _step(work: Workspace, motion: Motion, u: Matrix, V: Matrix, time: Real) -> 
     _at_time(means, step, active, mean)
     move = dense.product(work, frame, mean)
     dense.copy_where(active, frame, dense.product(work, frame, _factor(work, xs, B, means, step)))
-    for a in range(TERMS):
-        for i in range(n):
-            total = constant(B, 0.0)
-            for b in range(TERMS - a):
-                total += xs[b, i] * RECIPROCALS[a + b + 1]
-            integrals[a, i] = 0.5 * step * total
+    _integrate(integrals, xs, step)
     for matrix, series in ((B, xs), (V, us)):
         half = dense.product(work, series.T, integrals)
         for i in range(n):
