@@ -6,7 +6,7 @@ pairs with n from 2 to 8 and a hundred thousand with n up to 64.
 Pairs drawn by their end points seldom have a rival geodesic, so these are the ends of
 geodesics of known length, which no distance may exceed. For n ≤ 7 the distance must also
 match the best of all sets of cuts, and for n = 2 a sample must match a method with a proof.
-Last, a climb moves pairs towards whatever makes the search for rivals fail.
+Last, pairs are moved to near ties, and climbs move them towards whatever makes the search for rivals fail.
 """
 
 import sys
@@ -159,11 +159,12 @@ def survey(family, n, count, seed, proved=0):
     return _tally(mean, logs, found, bound, uncut)
 
 
-def _danger(mean, logs):
+def _danger(mean, logs, by_gap):
     """Return a score that grows as the search for rivals nears failure, and a tally.
 
     A miss scores highest. Short of one, a pair scores if few sets of cuts lead to its
-    least minimum, and more if a rival wins, the closer to the lower bound the better.
+    least minimum, and more if a rival wins, the more narrowly the better; or with
+    `by_gap`, the closer to the lower bound.
     """
     lengths, uncut = oracles.every_cut(mean, logs), _uncut(mean, logs)
     # The way back is another problem with the same answer.
@@ -171,12 +172,13 @@ def _danger(mean, logs):
     both = np.sqrt([_solved(shortest.squared_dist, *pair) for pair in ((mean, logs), reverse)])
     found, best = both.max(axis=0), np.fmin(lengths.min(axis=1), both.min(axis=0))
     losers = np.mean(lengths > best[:, None] * (1 + TOLERANCE), axis=1)
-    gap = uncut**2 - rivals.lower_bound(mean, logs)
-    score = losers + np.where(uncut > best * (1 + TOLERANCE), 1 + 40 / np.maximum(gap, 1), 0)
+    gap, lead = uncut**2 - rivals.lower_bound(mean, logs), uncut**2 - best**2
+    closeness = 40 / np.maximum(gap, 1) if by_gap else 1 / (1 + np.abs(lead))
+    score = losers + np.where(uncut > best * (1 + TOLERANCE), 1 + closeness, 0)
     return score + 1e3 * ~(found < best * (1 + TOLERANCE)), _tally(mean, logs, found, best, uncut)
 
 
-def climb(n, count, rounds, seed):
+def climb(n, count, rounds, seed, by_gap=True):
     """Perturb pairs in principal form, and keep each change that brings failure nearer."""
     rng, total = np.random.default_rng(seed), Tally()
     logs = rng.uniform(-1, 1, (count, n)) * rng.uniform(3, 12, (count, 1))
@@ -185,10 +187,29 @@ def climb(n, count, rounds, seed):
     for _ in range(rounds):
         trial = state + rng.normal(size=state.shape) * 10 ** rng.uniform(-1.5, 0.3, (count, 1))
         trial = np.take_along_axis(np.clip(trial, -20, 20), np.argsort(-trial[:1]), 2)
-        score, tally = _danger(np.exp(trial[1]), trial[0])
+        score, tally = _danger(np.exp(trial[1]), trial[0], by_gap)
         state[:, score >= record], record = trial[:, score >= record], np.maximum(score, record)
         total += tally
     return total
+
+
+def ties(n, count, seed):
+    """Stretch the scales of pairs until a rival only just wins, which tests its ranking most."""
+    rng, (low, high) = np.random.default_rng(seed), np.full((count, 2), [2.0, 14.0]).T
+    shape = -np.sort(rng.uniform(-1, 1, (count, n)))
+    weights = rng.uniform(0.3, 1, (count, n)) * rng.uniform(4, 16, (count, 1))
+
+    def stretched(factor):
+        logs = shape * factor[:, None]
+        mean = np.exp(weights + logs / 2)
+        return mean, logs, oracles.every_cut(mean, logs).min(axis=1), _uncut(mean, logs)
+
+    for _ in range(9):
+        *_, best, uncut = stretched(middle := (low + high) / 2)
+        wins = uncut > best * (1 + TOLERANCE)
+        low, high = np.where(wins, low, middle), np.where(wins, middle, high)
+    mean, logs, best, uncut = stretched(high)
+    return _tally(mean, logs, np.sqrt(_solved(shortest.squared_dist, mean, logs)), best, uncut)
 
 
 def _report(title, jobs):
@@ -216,9 +237,15 @@ def main(scale):
             for seed in range(max(1, round(count * scale / (8 if n > 16 else 200))))
         ]
         failures += _report(f"known ends, n = {n}", jobs)
+    jobs = [
+        delayed(ties)(n, max(8, round(count * scale)), [n, seed])
+        for n, count in {3: 10_000, 4: 3000, 5: 400}.items()
+        for seed in range(2)
+    ]
+    failures += _report("near ties, n = 3 to 5", jobs)
     count = round(6000 * scale)
     jobs = [
-        delayed(climb)(n, max(8, count // 3 ** (n - 2)), 60, [n, seed])
+        delayed(climb)(n, max(8, count // 3 ** (n - 2)), 60, [n, seed], by_gap=seed)
         for n in range(2, 8)
         for seed in range(2)
     ]

@@ -19,6 +19,12 @@ def test_a_slice_of_the_study(family, n, count):
     assert tally.with_rival or n > 3
 
 
+def test_near_ties():
+    tally = study.ties(4, 300, seed=1)
+    assert (tally.misses, tally.refusals) == (0, 0)
+    assert tally.with_rival > 50
+
+
 def test_a_short_climb():
     tally = study.climb(3, 100, 30, seed=1)
     assert (tally.misses, tally.refusals) == (0, 0)
@@ -31,7 +37,7 @@ def test_the_oracle_for_the_plane_gives_known_lengths():
 
 
 @pytest.mark.parametrize("row", reference("normal_valleys"))
-def test_minima_that_lie_side_by_side(row):
+def test_minima_of_nearly_equal_length(row):
     mean, logs = np.array([row["mean"]]), np.log([row["std"]])
     lengths = oracles.every_cut(mean, logs)
     assert np.ptp(lengths) > 1e-7 * lengths.min()

@@ -30,8 +30,9 @@ from geomstats_warped.numerics.rows import Array, dot
 #: A geodesic that comes this close to the lower bound of its whole pair had no rival in
 #: any study: with one, the gap was never below 19.
 MIN_GAP = 14.0
-#: Sets of cuts whose upper bound is within this of the least one are candidates.
-MARGIN = 8.0
+#: A set of cuts is a candidate unless its upper bound passes the least one by the first
+#: number, or its lower bound by the second. Groups that share an axis beat both bounds.
+MARGINS = 40.0, 8.0
 #: Two sets of cuts are one start if making all their cuts raises the lower bound by less.
 SAME_START = 3.0
 #: The most sets in a first round, which fill two packs of lanes with the tilts, and in all.
@@ -124,7 +125,12 @@ def _lower_bound(lower: Matrix, cuts: Matrix, one: int, other: int) -> float:
 
 @compiled
 def _choose(
-    work: Workspace, upper: Matrix, lower: Matrix, cuts: Matrix, margin: float, same: float
+    work: Workspace,
+    upper: Matrix,
+    lower: Matrix,
+    cuts: Matrix,
+    margins: tuple[float, float],
+    same: float,
 ) -> int:
     """Mark distinct sets of cuts in the rows of `cuts`, best first; return their number.
 
@@ -133,7 +139,7 @@ def _choose(
     n, (before, after) = upper.rows, _best_cuts(work, upper)
     count = 0
     while count < cuts.rows:
-        least, first, end = after[0, 0] + margin, 0, 0
+        least, first, end = after[0, 0] + margins[0], 0, 0
         for i in range(n):
             for j in range(i + 1, n + 1):
                 if before[i, 0] + upper[i, j] + after[j, 0] < least:
@@ -148,7 +154,8 @@ def _choose(
         while end < n:
             cuts[count, end], end = 1.0, int(after[end, 1])
 
-        own, is_new = _lower_bound(lower, cuts, count, count), True
+        own = _lower_bound(lower, cuts, count, count)
+        is_new = own < after[0, 0] + margins[1]
         for old in range(count):
             apart = own + _lower_bound(lower, cuts, old, old)
             is_new &= 2.0 * _lower_bound(lower, cuts, old, count) - apart > same
@@ -187,28 +194,36 @@ def lower_bound(mean: Array, logs: Array) -> Array:
 
 @kernel
 def _rank(
-    room: Array, means: Array, logs: Array, margin: float, same: float, counts: Array, sets: Array
+    room: Array,
+    means: Array,
+    logs: Array,
+    margins: tuple[float, float],
+    same: float,
+    counts: Array,
+    sets: Array,
 ) -> None:
     n = means.shape[1]
     for row in range(len(means)):
         work = workspace(room)
         upper, lower = _bounds(work, load(work, means, row), load(work, logs, row), n)
         cuts = empty(work, sets.shape[1], n + 1)
-        store(counts, row, float(_choose(work, upper, lower, cuts, margin, same)))
+        store(counts, row, float(_choose(work, upper, lower, cuts, margins, same)))
         store(sets, row, cuts)
 
 
-def _sets(mean: Array, logs: Array, most: int, margin: float, same: float) -> tuple[Array, Array]:
+def _sets(
+    mean: Array, logs: Array, most: int, margins: tuple[float, float], same: float
+) -> tuple[Array, Array]:
     """Return how many sets each pair has, and for each a 1 at the axes that follow a cut."""
     count, n = mean.shape
     counts, cuts = np.empty(count), np.empty((count, most, n))
-    _rank(_memory(n), mean, logs, margin, same, counts, cuts)
+    _rank(_memory(n), mean, logs, margins, same, counts, cuts)
     return counts, cuts
 
 
 def _distinct_sets(mean: Array, logs: Array, same: float) -> tuple[Array, Array]:
-    """Return the sets within `MARGIN`; where there are too many, those that differ more."""
-    counts, cuts = _sets(mean, logs, USUAL_SETS + 1, MARGIN, same)
+    """Return the sets within `MARGINS`; where there are too many, those that differ more."""
+    counts, cuts = _sets(mean, logs, USUAL_SETS + 1, MARGINS, same)
     if (rows := np.flatnonzero(counts > USUAL_SETS)).size:
         counts[rows], cuts[rows] = _distinct_sets(mean[rows], logs[rows], 1.25 * same)
     return counts, cuts
@@ -220,7 +235,7 @@ def propose(mean: Array, logs: Array, exhaustive: bool = False) -> tuple[Array, 
     With `exhaustive`, the best `MAX_SETS` sets are taken, whatever their bounds.
     """
     counts, cuts = (
-        _sets(mean, logs, MAX_SETS, np.inf, 0.0)
+        _sets(mean, logs, MAX_SETS, (np.inf, np.inf), 0.0)
         if exhaustive
         else _distinct_sets(mean, logs, SAME_START)
     )
