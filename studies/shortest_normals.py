@@ -6,7 +6,7 @@ pairs with n from 2 to 8 and a hundred thousand with n up to 64.
 Pairs drawn by their end points seldom have a rival geodesic, so these are the ends of
 geodesics of known length, which no distance may exceed. For n ≤ 7 the distance must also
 match the best of all sets of cuts, and for n = 2 a sample must match a method with a proof.
-Last, pairs are moved to near ties, and climbs move them towards whatever makes the search for rivals fail.
+Last, pairs are moved to near ties, and climb towards whatever makes the search fail.
 """
 
 import sys
