@@ -26,6 +26,10 @@ from geomstats_warped.numerics.fibers.sphere import Sphere
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array, require
 
+#: A transport may change inner products by this share. That leaves room for one that integrates
+#: an equation; a wrong formula is off by far more.
+MAX_DISTORTION = 1e-4
+
 
 def factors(space: Any, name: str, split: bool = False) -> Iterator[Geometry]:
     """Yield a geometry for each factor of an equipped space, or of a list of them.
@@ -144,4 +148,24 @@ class Foreign(Geometry):
         return self.inner(start, velocity, velocity)
 
     def transport(self, state: Array, velocity: Array, vectors: Array) -> Array:
-        return self._call(self._metric.parallel_transport, vectors, state, velocity)
+        """Use the space's own transport, and refuse one that is not parallel.
+
+        Parallel transport keeps a vector's length, and its angle with the geodesic.
+        """
+        carried, heading = (
+            self._call(self._metric.parallel_transport, v, state, velocity)
+            for v in (vectors, velocity)
+        )
+        before = self._gram(state, vectors, velocity)
+        after = self._gram(self.exp(state, velocity), carried, heading)
+        sizes = np.array([before[0], np.sqrt(before[0] * before[2]), before[2]])
+        name = type(self._space).__name__.lstrip("_")
+        require(
+            ~(np.abs(after - before) > MAX_DISTORTION * sizes).any(axis=0),
+            f"the fibre {name} cannot be used for transport: the "
+            f"parallel_transport of its {type(self._metric).__name__} changes lengths or angles",
+        )
+        return carried
+
+    def _gram(self, state: Array, a: Array, b: Array) -> Array:
+        return np.array([self.inner(state, *pair) for pair in ((a, a), (a, b), (b, b))])
