@@ -22,7 +22,8 @@ from geomstats_warped.numerics.gaussian.hyperbolic import HyperbolicFactor
 from geomstats_warped.numerics.gaussian.spd import SPDFactor
 from geomstats_warped.numerics.gaussian.warping import GaussianWarping
 from geomstats_warped.numerics.geometry import Geometry
-from geomstats_warped.numerics.rows import Array, require
+from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.rows import Array, dot, require
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
 from geomstats_warped.storage import recorded
@@ -84,6 +85,8 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         is_flat = all(isinstance(factor, FlatFactor) for factor in self._warping.factors)
         base = product(geometries, split=not is_flat)
         profile = HalfSpace(np.sqrt(2 * base.dim)) if is_flat else Engine(self._warping)
+        #: Which coordinates of a location belong to a Euclidean factor.
+        self._is_flat = np.concatenate([[isinstance(g, Euclidean)] * g.size for g in geometries])
         super().__init__(base, getattr(base_space, "shape", (base.size,)), profile, equip)
 
     def _log_normalizer(self, sigma: Array) -> Array:
@@ -100,6 +103,12 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         require_spread(samples, weights)
+        # A large offset along a flat factor would leave the mean too few digits to converge.
+        origin, offsets = density.center(samples, weights)
+        if self._is_flat.all():
+            sigma = np.sqrt(dot(weights, dot(offsets, offsets)) / self._support.dim)
+            return np.column_stack([origin, self._geometry.checked(sigma)])
+        origin, samples = origin * self._is_flat, np.where(self._is_flat, offsets, samples)
         found = karcher.means(
             self._support, *self._grouped(samples, weights), MEAN_TOLERANCE, MAX_ITERATIONS
         )
@@ -107,7 +116,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         limit = np.maximum(MEAN_LIMIT * spread, MEAN_TOLERANCE)
         require(found.gradient_norm <= limit, "the mean did not converge", ConvergenceError)
         sigma = self._geometry.checked(self._warping.scale_for(spread**2))
-        return np.column_stack([found.points, sigma])
+        return np.column_stack([found.points + origin, sigma])
 
 
 class GeneralizedMahalanobisMetric(Metric):

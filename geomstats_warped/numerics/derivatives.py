@@ -23,6 +23,9 @@ N_ENTRYWISE_TRIALS = 5
 #: A term that rounding hides from the values, such as exp(−x) in 1 + exp(−x), may still vary
 #: over this share of max(|x|, 1). Autograd is believed about it.
 HIDDEN_WIDTH = 1e-2
+#: A log density that cancels, such as κ(cos r − 1), may hide x times its slope in its rounding:
+#: this much, or more where its values are all equal. That does not discredit autograd.
+HIDDEN_LOG, HIDDEN_IN_FLAT = 1e-8, 1e-4
 #: Points that are differenced at once, so that their stencils stay in the cache.
 BLOCK = 4096
 
@@ -36,7 +39,7 @@ class Jet(NamedTuple):
 
 
 class Slopes(NamedTuple):
-    """First derivatives, and whether the values contradict autograd at none of them."""
+    """First derivatives, and whether autograd has them too, nowhere against the values."""
 
     value: Array
     is_traceable: bool
@@ -86,6 +89,8 @@ class UserFunction:
         if not callable(function):
             raise ValueError(f"{name} must be a function; got {type(function).__name__}.")
         self._function, self._name, self._is_entrywise = function, name, False
+        #: The (argument, order) of derivatives that autograd has failed to take.
+        self._untraceable: set[tuple[int, int]] = set()
 
     def __call__(self, *arguments: Array) -> Array:
         """Return the values at arguments that broadcast. They may be infinite or NaN."""
@@ -153,6 +158,8 @@ class UserFunction:
     def traced(self, *arguments: Array, by: int = 0, order: int = 1) -> Array:
         """Return autograd's derivative by one argument, unchecked; NaN if there is none."""
         arrays = np.broadcast_arrays(*arguments)
+        if (by, order) in self._untraceable or not arrays[0].size:
+            return np.full(arrays[0].shape, np.nan)
         copies = _copies(arrays)
 
         def function(x: Any) -> Any:
@@ -166,6 +173,7 @@ class UserFunction:
                 found = np.asarray(derivative(copies[by])).astype(float, casting="safe")
             return found[: arrays[0].size].reshape(arrays[0].shape)
         except Exception:  # A fault of the function itself shows in its values.
+            self._untraceable.add((by, order))
             return np.full(arrays[0].shape, np.nan)
 
     def jet(self, x: Array, low: float = 0.0, high: float = np.inf) -> Jet:
@@ -215,7 +223,9 @@ class UserFunction:
             exact = self.traced(*block, by=by)
             with np.errstate(all="ignore"):
                 found = stencils.narrowing(sample, block[by], low, high)
-                agrees = found.admits(exact)
+                hidden = np.where(found.value == 0, HIDDEN_IN_FLAT, HIDDEN_LOG) / block[by]
+                agrees, is_close = found.admits(exact), found.admits(exact, hidden)
             slopes[start : start + BLOCK] = np.where(agrees, exact, found.value)
-            is_traceable &= bool((agrees | ~np.isfinite(exact)).all())
+            is_traceable &= bool((is_close | ~np.isfinite(exact)).all())
+        is_traceable &= (by, 1) not in self._untraceable
         return Slopes(slopes.reshape(arrays[0].shape), is_traceable)

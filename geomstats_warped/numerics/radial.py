@@ -1,61 +1,64 @@
-"""Radial laws given by a log density f(r, σ): quadrature, warping and sampling.
-
-The radius is written r = r(y), with y the logarithm of r, or its logit on a
-sphere, and then y = mode + width·sinh t. In t every integrand decays fast,
-even for heavy tails, and adaptive Gauss–Legendre panels integrate it.
-"""
+"""Radial laws given by a log density f(r, σ): their warping, normaliser and sampler."""
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
-from geomstats_warped.numerics import gauss
+from geomstats_warped.errors import ConvergenceError
+from geomstats_warped.numerics import radial_mass, radial_quadrature
+from geomstats_warped.numerics.derivatives import Slopes, UserFunction
 from geomstats_warped.numerics.gaussian.hyperbolic import log_sphere_area
+from geomstats_warped.numerics.radial_mass import FINEST_SCAN, NEGLIGIBLE, SCAN, USABLE, Mass
+from geomstats_warped.numerics.radial_quadrature import MAX_TAIL, Cover, Integrals
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.rows import EPS, Array, take
 from geomstats_warped.numerics.table import SPARSE, Table, tabulate
-from geomstats_warped.numerics.warped.functions import derivative
 from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart
 
-#: The y at which the mass is looked for. Squares of these radii are still finite.
-SCAN = np.linspace(-200, 200, 401)
-#: Mass this far below the peak, in log, is negligible; the scan must end below it.
-NEGLIGIBLE = 45.0
-#: Each zoom narrows the search for the mode eightfold.
-ZOOMS = 10
-#: Nodes of a panel; panels at the start; and how often one may be halved.
-NODES, FIRST_PANELS, MAX_HALVINGS = 16, 12, 30
-#: A panel is done when its last Legendre coefficients are this share of the integral.
-MAX_TAIL = 1e-11
-#: A law that needs more panels at once than this is too rough to integrate.
-MAX_PANELS = 24
+#: The scales that are tabulated. Each further decade costs time at construction.
+EXTENT = 1e-15, 1e15
+#: The scales at which a law is tried for a finite mass: ten to a decade.
+TRIED_SCALES = np.geomspace(*EXTENT, 301)
+#: Laws that are integrated in one call, which bounds its memory.
+MAX_LAWS = 256
+#: The survey integrates at least so many laws, however narrow the range of σ.
+MIN_SURVEYED = 16
+#: After the survey has compared autograd with the values at every node, the table compares
+#: one node in so many: about one to a panel.
+CHECK_STRIDE = 17
+#: A finer scan may change log Z by this much, through the error of quadrature alone.
+MAX_MISSED = 1e-9
 #: On a resolved panel the density stays below this multiple of its largest sample.
 ENVELOPE = 1.3
-#: Laws that are integrated in one call when drawing, which bounds its memory.
-MAX_LAWS = 1024
-EXTENT = 1e-9, 1e9
+#: Two log densities are the same if they differ by this share of their size and their slope.
+SAME = 64 * EPS
+#: A σ-score whose spread, for each unit of the chart, is below this may be rounding alone.
+LEAST_SCORE = 1e-11
+#: A smaller relative rise of the log density may be its rounding.
+MIN_RISE = 1e-6
+#: The levels of `RadialLaw.log_quantiles`. The last is where the mass ends.
+LEVELS = np.array([0.1, 0.3, 0.6, 0.9, 0.998, 1.0])
 
-
-class _Panels(NamedTuple):
-    """Intervals of t, with the row of their law."""
-
-    law: Array
-    left: Array
-    width: Array
-
-
-class _Frame(NamedTuple):
-    """For each law: σ, the mode and width in y, the peak log mass, and the range of t."""
-
-    sigma: Array
-    mode: Array
-    width: Array
-    peak: Array
-    first: Array
-    last: Array
+_FAULTS = {
+    radial_mass.NO_MASS: "is −inf at every distance tried, which are a factor e apart",
+    radial_mass.NOT_A_NUMBER: "is NaN at distances where the law needs a value",
+    radial_mass.UNBOUNDED_CORE: "does not integrate over the base space: it has a pole",
+    radial_mass.UNBOUNDED_TAIL: (
+        "does not integrate over the base space within the range of float64; it must fall "
+        "faster with the distance than the volume grows"
+    ),
+    radial_quadrature.SINGULAR_CORE: (
+        "has a cusp at distance 0 whose Fisher information is infinite, or converges too "
+        "slowly for float64"
+    ),
+    radial_quadrature.ROUGH: (
+        "has a Fisher information that does not converge near the distance {:.3g}: it is "
+        "infinite there, as where a density ends abruptly, or the values are too rough"
+    ),
+    radial_quadrature.DISCONTINUOUS: "jumps at some distance: its Fisher information is infinite",
+}
 
 
 class RadialLaw(Warping):
@@ -66,127 +69,141 @@ class RadialLaw(Warping):
     def __init__(
         self, log_density: Callable[..., Any], dim: int, curvature: int, chart: Chart | None
     ):
-        self._function, self._dim, self._curvature = log_density, dim, curvature
-        found = chart or find_chart(self._integrates, np.isfinite, np.geomspace(*EXTENT, 181))
-        if found is None:
+        self.log_density = UserFunction(log_density, "log_density")
+        self._mass = Mass(self.log_density, dim, curvature)
+        #: Whether autograd agreed with the values, by r and by σ, wherever they were compared.
+        self._is_traceable = [True, True]
+        with np.errstate(all="ignore"):
+            found = chart or find_chart(self._has_mass, np.isfinite, TRIED_SCALES)
+            if found is None:
+                raise self._refusal(1.0, self._mass.faults(np.ones(1))[0])
+            self.chart = found
+            self._survey()
+
+    def _has_mass(self, sigma: Array) -> Array:
+        return self._mass.faults(sigma) == USABLE
+
+    def _refusal(self, sigma: float, fault: int, radius: float = np.nan) -> ValueError:
+        return ValueError(f"log_density {_FAULTS[fault].format(radius)} (at σ = {sigma:.3g}).")
+
+    def _survey(self) -> None:
+        """Integrate one law for each unit of the chart, and refuse if none has a metric."""
+        low, high = self.chart.span(*EXTENT)
+        if not low < high:
+            raise ValueError("scale_range must overlap {:g} to {:g}.".format(*EXTENT))
+        s = np.linspace(low, high, max(int(high - low) + 2, MIN_SURVEYED))
+        sigma, middle = self.chart.scale(s), np.abs(s).argmin()
+        found, _ = self._integrate(sigma)
+        usable = np.flatnonzero(found.fault == USABLE)
+        if not usable.size:
+            raise self._refusal(sigma[middle], found.fault[middle], found.trouble[middle])
+        spread = np.sqrt(found.scale_information) * self.chart.stretch(sigma)
+        if not (spread > LEAST_SCORE).any():
             raise ValueError(
-                "log_density does not integrate over the base space for any σ; it must "
-                "fall faster with the distance than the volume grows."
+                "log_density gives the same law for every σ, so it has no finite, positive "
+                "Fisher information."
             )
-        self.chart = found
+        self._surveyed = sigma[usable]
+        #: The part of the chart that is worth tabulating.
+        self._span = s[max(usable[0] - 1, 0)], s[min(usable[-1] + 1, len(s) - 1)]
+        self._reference = sigma[usable[np.abs(s[usable]).argmin()], None]
+        self._require_no_thin_shell()
+        # A sample may lie far beyond the mass, and so beyond the nodes of quadrature.
+        radii = self._mass.radius(SCAN[SCAN > -NEGLIGIBLE])
+        for by in (0, 1):
+            self._checked_slope(radii, self._reference.repeat(len(radii)), by)
 
-    def log_density(self, r: Array, sigma: Array, by: int | None = None) -> Array:
-        """Return f, or its derivative `by` r (0) or σ (1)."""
-        function = self._function if by is None else derivative(self._function, by)
-        r, sigma = (np.array(a) for a in np.broadcast_arrays(r, sigma))
-        try:
-            return np.broadcast_to(function(r, sigma), r.shape)
-        except (TypeError, ValueError) as error:
+    def _require_no_thin_shell(self) -> None:
+        finest = Mass(self.log_density, self._mass.dim, self._mass.curvature, FINEST_SCAN)
+        found = radial_quadrature.integrate(finest, self._checked_slope, self._reference)[0]
+        if found.log_mass - self._template[0].log_mass > MAX_MISSED:
             raise ValueError(
-                "log_density must map arrays of distances and scales to an array, in a way "
-                f"that autograd can differentiate; write it with autograd.numpy. ({error})"
-            ) from error
-
-    def _log_mass(self, y: Array, sigma: Array) -> tuple[Array, Array]:
-        """Return the radius, and the log of the unnormalised density of y."""
-        if self._curvature > 0:
-            r, rest = np.pi * expit(y), np.pi * expit(-y)
-            jacobian, shell = np.log(r * rest / np.pi), np.log(np.sin(np.minimum(r, rest)))
-        else:
-            r, jacobian = np.exp(y), y
-            shell = r + np.log(-np.expm1(-2 * r) / 2) if self._curvature else y
-        return r, self.log_density(r, sigma) + (self._dim - 1) * shell + jacobian
-
-    def _frame(self, sigma: Array) -> _Frame:
-        """Locate the mass of each law. The peak is NaN if there is no end to it."""
-        column = sigma[:, None]
-
-        def scan(y: Array) -> Array:
-            return np.nan_to_num(
-                self._log_mass(y, column)[1], nan=-np.inf, posinf=np.inf, neginf=-np.inf
+                "log_density has a shell of mass that is too thin to be found for every σ. If it "
+                "is the logarithm of a sum, write it with np.logaddexp, which does not underflow."
             )
 
-        coarse = scan(SCAN[None])
-        mode, offsets = SCAN[coarse.argmax(axis=1)], np.linspace(-1, 1, 17)
-        for zoom in range(ZOOMS):
-            y = mode[:, None] + offsets / 8**zoom
-            mode = np.take_along_axis(y, scan(y).argmax(axis=1)[:, None], axis=1)[:, 0]
-        peak = scan(mode[:, None])
-        gaps = 2.0 ** np.arange(-30, 2)
-        drop = peak - np.minimum(scan(mode[:, None] - gaps), scan(mode[:, None] + gaps))
-        width = gaps[np.maximum((drop < 0.5).sum(axis=1) - 1, 0)]
+    def _differenced(self, r: Array, sigma: Array, by: int) -> Slopes:
+        low, high = self.chart if by else (0.0, self._mass.max_radius)
+        return self.log_density.log_slopes(r, sigma, by=by, low=low, high=high)
 
-        heavy = coarse > peak - NEGLIGIBLE
-        ends = []
-        for side in (-1, 1):
-            furthest = np.where(heavy, side * (SCAN - mode[:, None]), 0.0).max(axis=1)
-            ends.append(side * np.arcsinh((furthest + 1) / width))
-        at_ends = np.maximum(coarse[:, 0], coarse[:, -1])
-        bounded = (coarse.max(axis=1) - at_ends > NEGLIGIBLE) & np.isfinite(peak[:, 0])
-        return _Frame(sigma, mode, width, np.where(bounded, peak[:, 0], np.nan), *ends)
+    def _traced(self, r: Array, sigma: Array, by: int) -> Array:
+        slopes = self.log_density.traced(r, sigma, by=by)
+        if (missing := ~np.isfinite(slopes)).any():
+            slopes[missing] = self._differenced(r[missing], sigma[missing], by).value
+        return slopes
 
-    def _integrates(self, sigma: Array) -> Array:
-        return np.isfinite(self._frame(sigma).peak)
+    def _checked_slope(self, r: Array, sigma: Array, by: int, stride: int = 1) -> Array:
+        """Return autograd's slopes if every `stride`-th is right, and otherwise differences."""
+        found = self._differenced(r[::stride], sigma[::stride], by)
+        if found.is_traceable:
+            return self._traced(r, sigma, by)
+        self._is_traceable[by] = False
+        return found.value if stride == 1 else self._differenced(r, sigma, by).value
 
-    def _density(self, frame: _Frame, t: Array) -> tuple[Array, Array]:
-        """Return the radius, and the density of t over the peak; a row for each frame."""
-        sigma, mode, width, peak = (field[:, None] for field in frame[:4])
-        r, log_mass = self._log_mass(mode + width * np.sinh(t), sigma)
-        return r, np.exp(log_mass - peak) * width * np.cosh(t)
+    def _integrate(self, sigma: Array, stride: int = 1) -> tuple[Integrals, Cover]:
+        slope = functools.partial(self._checked_slope, stride=stride)
+        return radial_quadrature.integrate(self._mass, slope, sigma)
 
-    def _integrate(self, sigma: Array) -> tuple[_Frame, _Panels, Array, Array]:
-        """Return resolved panels, their densities at the nodes, and four integrals.
+    def slope(self, r: Array, sigma: Array, by: int) -> Array:
+        """Return the derivative of f `by` r (0) or σ (1), at r > 0."""
+        r, sigma = np.broadcast_arrays(r, sigma)
+        if self._is_traceable[by]:
+            return self._traced(r, sigma, by)
+        return self._differenced(r, sigma, by).value
 
-        These are of 1, of the σ-score less its value at the mode, of the square
-        of that, and of the squared r-score. They are NaN for an unresolved law.
+    @functools.cached_property
+    def _template(self) -> tuple[Integrals, Array, Array]:
+        """Return the reference law's integrals, radii that resolve it, and f at those."""
+        found, cover = self._integrate(self._reference)
+        scanned = self._mass.scan_points(self._mass.log_mass(SCAN, self._reference[:, None]))[0]
+        y = np.unique(np.r_[cover.y.ravel(), scanned])
+        heights = self._mass.log_mass(y, self._reference)
+        # The most likely radius goes first.
+        r = np.roll(self._mass.radius(y), -np.nanargmax(heights))
+        return found, r, self.log_density(r, self._reference)
+
+    def _rescaled(self, sigma: Array) -> Array:
+        """Return log Z and the informations of laws that are the reference, magnified.
+
+        In flat space most are, and need no quadrature. The others get NaN.
         """
-        frame, rule, count = self._frame(sigma), gauss.rule(NODES), len(sigma)
-        center = self.log_density(self._density(frame, np.zeros((count, 1)))[0][:, 0], sigma, 1)
-        law, place = np.divmod(np.arange(count * FIRST_PANELS), FIRST_PANELS)
-        width = ((frame.last - frame.first) / FIRST_PANELS)[law]
-        panels = _Panels(law, frame.first[law] + place * width, width)
-        totals, kept = np.zeros((4, count)), []
-        for halving in range(MAX_HALVINGS + 1):
-            law, left, width = panels
-            own = take(frame, law)
-            r, density = self._density(own, left[:, None] + width[:, None] * rule.nodes)
-            by_r, by_sigma = (self.log_density(r, own.sigma[:, None], by) for by in (0, 1))
-            by_sigma = by_sigma - center[law, None]
-            scores = np.array([np.ones_like(r), by_sigma, by_sigma**2, by_r**2])
-            sums = np.where(density == 0, 0.0, density * scores) @ rule.summary.T * width[:, None]
-            sizes = totals + [np.bincount(law, part, count) for part in sums[:, :, 0]]
-            sizes[1] = np.sqrt(sizes[0] * sizes[2])
-            # Rounding in a large log density is noise that no halving removes.
-            allowed = MAX_TAIL * sizes * np.maximum(1, np.abs(frame.peak) / 100)
-            rough = (np.abs(sums[:, :, 1:]).sum(axis=2) > allowed[:, law]).any(axis=0)
-            hopeless = np.bincount(law, rough, count) > MAX_PANELS * (halving < MAX_HALVINGS)
-            totals += [np.bincount(law, part * ~rough, count) for part in sums[:, :, 0]]
-            totals[:, hopeless] = np.nan
-            kept.append((*take(panels, np.flatnonzero(~rough)), density[~rough]))
-            law, left, width = take(panels, np.flatnonzero(rough & ~hopeless[law]))
-            if not law.size:
-                break
-            panels = _Panels(np.tile(law, 2), np.r_[left, left + width / 2], np.tile(width / 2, 2))
-        *fields, densities = map(np.concatenate, zip(*kept, strict=True))
-        return frame, _Panels(*fields), densities, totals
+        if self._mass.curvature:
+            return np.full((3, len(sigma)), np.nan)
+        (found, r, known), factor, dim = self._template, sigma / self._reference, self._mass.dim
+        values = self.log_density(r * factor[:, None], sigma[:, None])
+
+        def shape(f: Array) -> Array:
+            return np.exp(np.fmax(f - f[..., :1], -np.inf) + dim * np.log(r / r[0]))
+
+        shift, gap = values[:, 0] - known[0], np.abs(shape(values) - shape(known))
+        steepness = np.sqrt(found.location_information) * r[0]
+        allowed = SAME * (1 + np.abs(values[:, 0]) + np.abs(known[0]) + steepness + dim)
+        columns = [
+            found.log_mass + shift + dim * np.log(factor),
+            found.scale_information / factor**2,
+            found.location_information / factor**2,
+        ]
+        return np.where(gap.max(axis=1) <= np.minimum(allowed, MAX_TAIL), columns, np.nan)
+
+    def _columns(self, s: Array) -> Array:
+        """Return log a, log β and log Z."""
+        if len(s) > MAX_LAWS:
+            return np.hstack([self._columns(half) for half in np.array_split(s, 2)])
+        sigma, dim = self.chart.scale(s), self._mass.dim
+        log_mass, scale, location = columns = self._rescaled(sigma)
+        if (others := np.isnan(log_mass)).any():
+            columns[:, others] = self._integrate(sigma[others], CHECK_STRIDE)[0][:3]
+        log_a = np.log(scale * self.chart.stretch(sigma) ** 2) / 2
+        return np.array([log_a, np.log(location / dim) / 2, log_mass + log_sphere_area(dim)])
 
     @functools.cached_property
     def _tables(self) -> tuple[Table, Table, Table]:
         """Return log a, log β and log Z by the chart's s, with two derivatives."""
-
-        def columns(s: Array) -> Array:
-            sigma = self.chart.scale(s)
-            frame, _, _, (mass, *moments) = self._integrate(sigma)
-            mean, square, location = moments / mass
-            a_square = (square - mean**2) * self.chart.stretch(sigma) ** 2
-            log_z = log_sphere_area(self._dim) + frame.peak + np.log(mass)
-            return np.array([np.log(a_square) / 2, np.log(location / self._dim) / 2, log_z])
-
-        table = tabulate(columns, *self.chart.span(*EXTENT), SPARSE, self.chart.noise)
+        table = tabulate(self._columns, *self._span, SPARSE, self.chart.noise)
         if table is None:
             raise ValueError(
-                "log_density has no finite, positive Fisher information; it must be "
-                "continuous and finite, and depend on both the distance and σ."
+                "log_density has a Fisher information that is nowhere a smooth, positive "
+                "function of σ; it may have a shell too thin for a scan in steps of 3%."
             )
         return table, table.derivative(), table.derivative().derivative()
 
@@ -207,6 +224,24 @@ class RadialLaw(Warping):
         """Return log Z, or with `order` 1 its derivative by σ."""
         return self._lookup(sigma, order)[2] / self.chart.stretch(sigma) ** order
 
+    @functools.cached_property
+    def log_quantiles(self) -> tuple[Array, Array]:
+        """Some log σ, rising, and a row for each with the log radii at `LEVELS`."""
+        with np.errstate(all="ignore"):
+            cover, _ = radial_quadrature.cover(self._mass, self._surveyed)
+            y = radial_quadrature.quantiles(cover, LEVELS)
+            y[:, -1] = self._mass.edge(y[:, -1], self._surveyed)
+        return np.log(self._surveyed), np.log(self._mass.radius(y))
+
+    @functools.cached_property
+    def has_shells(self) -> bool:
+        """Whether the density anywhere rises with the distance, for a typical σ."""
+        with np.errstate(all="ignore"):
+            _, r, values = self._template
+            values = np.fmax(values[r.argsort()], -np.inf)
+            rises = values - np.minimum.accumulate(values)
+        return bool((rises > MIN_RISE * np.maximum(np.abs(values), 1)).any())
+
     def draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         """Draw `count` radii for each σ, by rejection under a step function."""
         scales, which = np.unique(sigma, return_inverse=True)
@@ -214,16 +249,20 @@ class RadialLaw(Warping):
             return np.concatenate(
                 [self.draw(half, count, rng) for half in np.array_split(sigma, 2)]
             )
-        frame, panels, densities, _ = self._integrate(scales)
-        panels, ceiling = take((panels, ENVELOPE * densities.max(axis=1)), panels.law.argsort())
+        (frames, panels, _, density), is_covered = radial_quadrature.cover(self._mass, scales)
+        if not is_covered.all():
+            lost = scales[is_covered.argmin()]
+            raise ConvergenceError(f"log_density is too rough to sample at σ = {lost:.6g}.")
+        owner, ceiling = frames.law[panels.frame], ENVELOPE * density.max(axis=1)
         areas = ceiling * panels.width
-        edges = (areas / np.bincount(panels.law, areas)[panels.law]).cumsum()
+        edges = (areas / np.bincount(owner, areas)[owner]).cumsum()
         laws = np.repeat(which, count)
 
         def propose(rows: Array) -> tuple[Array, Array]:
             at = edges[:-1].searchsorted(laws[rows] + rng.random(len(rows)))
             t = panels.left[at] + panels.width[at] * rng.random(len(rows))
-            r, density = self._density(take(frame, panels.law[at]), t[:, None])
-            return r[:, 0], np.log(density[:, 0] / ceiling[at] * (panels.law[at] == laws[rows]))
+            y, height = self._mass.density(take(frames, panels.frame[at]), t[:, None])
+            chance = height[:, 0] / ceiling[at] * (owner[at] == laws[rows])
+            return self._mass.radius(y[:, 0]), np.log(chance)
 
         return rejection_sample(propose, len(laws), rng)

@@ -171,6 +171,8 @@ def narrowing(sample: Sampler, x: Array, low: float, high: float) -> Estimate:
             takes = np.isfinite(fit.misfit) & ~is_noise
             best.value[rows[takes]] = fit.derivatives[0, takes]
             best.error[rows[takes]] = (fit.gain[0] * (fit.misfit + rounding))[takes]
+            # The wider stencil stands, and had this noise too, even if it fitted better by chance.
+            best.error[rows[is_noise]] += (fit.gain[0] * fit.misfit)[is_noise] / NARROWING
             is_done[rows] = is_noise | takes & (fit.misfit <= rounding)
             previous[rows] = np.where(fit.misfit <= RESOLVED * fit.spread, fit.misfit, np.inf)
         pending, share = pending[~is_done[pending]], share / NARROWING

@@ -1,12 +1,15 @@
+import math
+
 import autograd.numpy as anp
 import numpy as np
 import pytest
+from autograd.tracer import getval
 from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.hyperboloid import Hyperboloid
 from geomstats.geometry.hypersphere import Hypersphere
 from geomstats.geometry.spd_matrices import SPDMatrices
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import integrate, special, stats
 
 import geomstats_warped as gw
 from tests.catalog import build, gaussian
@@ -87,9 +90,10 @@ def test_classical_families(log_density, law, location, scale):
     assert_allclose(space.maximum_likelihood_fit(x[:101]), [mean, sigma], atol=1e-3)
 
 
-def test_a_density_with_a_kink():
+@pytest.mark.parametrize("where", [anp.where, np.where])
+def test_a_density_with_a_kink(where):
     def huber(r, sigma):
-        return anp.where(r < sigma, -0.5 * (r / sigma) ** 2, 0.5 - r / sigma)
+        return where(r < sigma, -0.5 * (r / sigma) ** 2, 0.5 - r / sigma)
 
     inner, outer = np.sqrt(2 * np.pi) * (2 * stats.norm.cdf(1) - 1), 2 * np.exp(-0.5)
     space = Model(Euclidean(1), huber)
@@ -110,10 +114,113 @@ def test_refusals():
             Model(base, lambda r, s: -anp.log1p((r / s) ** 2))
     with pytest.raises(ValueError, match="no finite, positive Fisher information"):
         Model(Euclidean(1), lambda r, s: -(r**2))
-    with pytest.raises(ValueError, match="no finite, positive Fisher information"):
-        Model(Euclidean(1), lambda r, s: anp.where(r < s, 0 * r, -np.inf))
     with pytest.raises(ValueError, match="base_space must be"):
         Model(SPDMatrices(2), gaussian)
+
+
+@pytest.mark.parametrize(
+    ("log_density", "reason"),
+    [
+        (lambda r, s: np.where(r < s, 0, -np.inf), "jumps at some distance"),
+        (lambda r, s: -((r / s) ** 2) - (r > s), "jumps at some distance"),
+        (lambda r, s: -np.sqrt(r / s), "has a cusp at distance 0"),
+        (lambda r, s: np.log(1 - (r / s) ** 2), "has a Fisher .* near the distance 1:"),
+        (lambda r, s: -2 * np.log(r) - r / s, "does not integrate .* pole"),
+        (lambda r, s: -np.log1p((r / s) ** 4) / 5, "does not integrate .* fall faster"),
+        (lambda r, s: np.log(np.exp(-r / s) + np.exp(-((r / s - 1e4) ** 2))), "has a shell"),
+        (lambda r, s: np.nan * r, "is NaN"),
+        (lambda r, s: -math.log1p((r / s) ** 2), "is not vectorised"),
+        (lambda r: -r, "raised an error.*positional argument"),
+    ],
+)
+def test_a_refusal_gives_the_reason(log_density, reason):
+    with pytest.raises(ValueError, match=f"log_density {reason}"):
+        Model(Euclidean(1), log_density)
+
+
+@pytest.mark.parametrize(
+    "log_density",
+    [
+        lambda r, s: np.polyval([-0.5, 0, 0], r / s),
+        lambda r, s: np.polynomial.Polynomial([3, 0, -0.5])(r / s) - np.log(s),
+        lambda r, s: stats.norm.logpdf(r, scale=s),
+        lambda r, s: -0.5 * (r / s) * getval(r / s),
+    ],
+    ids=["polyval", "polynomial", "scipy", "half_lost"],
+)
+def test_densities_that_autograd_cannot_follow(log_density):
+    space = Model(Euclidean(2), log_density)
+    assert_same_geometry(space, gw.IsotropicNormalDistributions(2), space.random_point(10, 2))
+
+
+def test_differences_in_a_curved_space():
+    space = Model(Hyperboloid(2), lambda r, s: np.polyval([-0.5, 0, 0], r / s), (1e-4, 30))
+    known = gw.RiemannianGaussianDistributions(Hyperboloid(2))
+    assert_same_geometry(space, known, known.random_point(10))
+
+
+@pytest.mark.parametrize(
+    ("log_density", "log_z", "scale", "location"),
+    [
+        (
+            lambda r, s: -0.6 * np.log1p((r / s) ** 2 / 0.2),
+            -stats.t.logpdf(0, 0.2),
+            0.4 / 3.2,
+            1.2 / 3.2,
+        ),
+        (
+            lambda r, s: -((r / s) ** 0.6),
+            -stats.gennorm.logpdf(0, 0.6),
+            0.6,
+            0.36 * special.gamma(1 / 3) / special.gamma(5 / 3),
+        ),
+        (lambda r, s: 3 * np.log(1 - (r / s) ** 2), np.log(32 / 35), 3.5, 10.5),
+        (
+            lambda r, s: np.logaddexp(gaussian(r, s), gaussian(r - 300 * s, s)),
+            np.log(3 * np.sqrt(2 * np.pi)),
+            2 + 2 * 300**2 / 3,
+            1,
+        ),
+    ],
+    ids=["heavy", "cusp", "compact", "shells"],
+)
+def test_hard_densities(log_density, log_z, scale, location):
+    space, sigma = Model(Euclidean(1), log_density), np.array([1e-12, 0.3, 1e12])
+    alpha, beta = space.metric.warping(sigma)
+    assert_allclose(space.log_normalizer(sigma) - np.log(sigma), log_z, atol=1e-11)
+    assert_allclose((sigma * alpha) ** 2, scale, rtol=1e-10)
+    assert_allclose((sigma * beta[:, 0]) ** 2, location, rtol=1e-10)
+
+
+def test_shells_are_sampled_exactly():
+    space = Model(Euclidean(1), lambda r, s: np.logaddexp(gaussian(r, s), gaussian(r - 300 * s, s)))
+    x = space.sample([[0, 1], [0, 2]], 20_000, random_state=0)[..., 0] / [[1], [2]]
+    nearest = np.round(x / 300).astype(int)
+    assert stats.chisquare(np.bincount(nearest.ravel() + 1)).pvalue > 1e-3
+    assert stats.kstest((x - 300 * nearest).ravel(), stats.norm.cdf).pvalue > 1e-3
+
+
+def test_a_parameter_that_is_not_a_scale():
+    space, power = Model(Euclidean(1), lambda r, s: -(r ** (1 + s))), np.array([1.01, 2, 300, 1e5])
+    assert_allclose(space.log_normalizer(power - 1), -stats.gennorm.logpdf(0, power), rtol=1e-10)
+
+
+def test_a_shell_on_the_sphere():
+    def ring(r, sigma):
+        return np.logaddexp(gaussian(r, sigma), gaussian(r - 2, sigma))
+
+    space = Model(Hypersphere(2), ring, (1e-3, 1))
+    for sigma in (2e-3, 0.5):
+        breaks = np.clip([8 * sigma, 2 - 8 * sigma, 2, 2 + 8 * sigma], 0, np.pi)
+        z, _ = integrate.quad(
+            lambda r, s: np.exp(ring(r, s)) * np.sin(r), 0, np.pi, (sigma,), points=breaks
+        )
+        assert_allclose(space.log_normalizer(sigma), np.log(2 * np.pi * z), rtol=1e-8)
+
+
+def test_a_density_that_cancels_keeps_its_range():
+    space = Model(Hypersphere(1), lambda r, kappa: kappa * (np.cos(r) - 1))
+    assert_allclose(space.log_normalizer(3e6), np.log(2 * np.pi * special.i0e(3e6)), rtol=1e-8)
 
 
 def test_fit_ignores_offset_and_units():
