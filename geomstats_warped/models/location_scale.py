@@ -71,6 +71,11 @@ class LocationScaleDistributions(LocationScaleFamily):
         _ = engine.bounds
         super().__init__(base, (base.size,), engine, equip)
 
+    @property
+    def _has_bounded_support(self) -> bool:
+        """Whether a sample of any weight, however small, must lie within a fitted law."""
+        return self._radial.has_bounded_support
+
     def _log_normalizer(self, sigma: Array) -> Array:
         return self._radial.log_normalizer(sigma)
 

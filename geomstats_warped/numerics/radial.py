@@ -38,6 +38,8 @@ SAME = 64 * EPS
 LEAST_SCORE = 1e-11
 #: A smaller relative rise of the log density may be its rounding.
 MIN_RISE = 1e-6
+#: A bounded support ends within this multiple of the radius that holds nearly all the mass.
+BEYOND_MASS = 3.0
 #: The levels of `RadialLaw.log_quantiles`. The last is where the mass ends.
 LEVELS = np.array([0.1, 0.3, 0.6, 0.9, 0.998, 1.0])
 
@@ -241,6 +243,14 @@ class RadialLaw(Warping):
             values = np.fmax(values[r.argsort()], -np.inf)
             rises = values - np.minimum.accumulate(values)
         return bool((rises > MIN_RISE * np.maximum(np.abs(values), 1)).any())
+
+    @functools.cached_property
+    def has_bounded_support(self) -> bool:
+        """Whether the density ends just beyond its mass, for some σ."""
+        beyond = np.minimum(
+            BEYOND_MASS * np.exp(self.log_quantiles[1][:, -2]), self._mass.max_radius
+        )
+        return not (self.log_density(beyond, self._surveyed) > -np.inf).all()
 
     def draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         """Draw `count` radii for each σ, by rejection under a step function."""

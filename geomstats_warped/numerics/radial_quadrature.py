@@ -202,5 +202,6 @@ def quantiles(found: Cover, levels: Array) -> Array:
     for own in np.split(np.arange(len(law)), np.flatnonzero(np.diff(law)) + 1):
         has_mass = areas[own] > 0
         below, y = areas[own][has_mass].cumsum(), found.y[own, 1:][has_mass]
-        rows.append(np.interp(levels, below / below[-1], y))
+        last = found.y[own][found.density[own] > 0].max()
+        rows.append(np.minimum(np.interp(levels, below / below[-1], y), last))
     return np.array(rows)

@@ -67,9 +67,10 @@ def test_own_samples_outliers_and_clusters(name, rng):
     assert_is_best(name, clusters, rng.random(60))
 
 
-def test_tiny_weights_hold_the_edge_of_a_support(rng):
+@pytest.mark.parametrize("name", ["triweight", "biweight"])
+def test_tiny_weights_hold_the_edge_of_a_support(name, rng):
     for _ in range(3):
-        assert_is_best("triweight", rng.normal(size=20), rng.random(20) ** 30)
+        assert_is_best(name, rng.normal(size=20), rng.random(20) ** 30)
 
 
 def test_shells_fit_their_own_samples():
@@ -128,6 +129,11 @@ def test_a_likelihood_without_a_maximum(rng):
         fit("cauchy", x)
     with pytest.raises(OutOfRangeError, match="too much of the weight"):
         fit("heavy", [0, 1, 2, 4])
+    with pytest.raises(OutOfRangeError, match="no maximum"):
+        fit("cauchy", [0, 0, 1, 2])
+    circle = gw.LocationScaleDistributions(Hypersphere(1), lambda r, k: k * np.cos(r), (0, 100))
+    with pytest.raises(OutOfRangeError, match="no maximum"):
+        circle.maximum_likelihood_fit(np.r_[np.eye(2), -np.eye(2)])
     for unit in (1e-20, 1e20):
         with pytest.raises(OutOfRangeError, match="no maximum for σ from"):
             fit("normal", unit * x[0])
@@ -138,6 +144,13 @@ def test_a_fit_that_stops_short_raises(monkeypatch, rng):
     monkeypatch.setattr(ellipsoid, "MAX_CUTS", 1)
     with pytest.raises(ConvergenceError, match="did not converge"):
         fit("cauchy", rng.normal(size=30))
+
+
+def test_which_laws_have_a_bounded_support():
+    assert {name for name in KERNELS if model(name)._has_bounded_support} == {
+        "biweight",
+        "triweight",
+    }
 
 
 @pytest.mark.parametrize("gap", [100, 3])

@@ -16,6 +16,8 @@ from geomstats_warped.numerics.rows import Array, dot, norm, take
 MAX_GAIN = 1e-13
 #: The widths shrink by e in 2·dim² cuts; this many such rounds reach rounding.
 MAX_ROUNDS = 40
+#: A centre that would make σ negative stands for this multiple of the first σ.
+LEAST_FACTOR = 1e-3
 #: No more cuts than this are made, so that a fit in many dimensions fails in seconds.
 MAX_CUTS = 20_000
 
@@ -36,7 +38,7 @@ def _edge_normal(likelihood: Likelihood, points: Array, sets: Sets) -> Array:
 def minimize(
     likelihood: Likelihood, start: Array, sets: Sets, radius: Array
 ) -> tuple[Array, Array]:
-    """Return the best points within the Fisher distance `radius` of `start`, and which converged."""
+    """Return the best points within the Fisher distance `radius`, and which converged."""
     steps, base = Steps(likelihood), likelihood.base
     count, dim = len(start), steps.dim
     origin, chart = steps.prepare(start), likelihood.law.chart
@@ -49,7 +51,11 @@ def minimize(
     rows, own = np.arange(count), sets
     for _ in range(min(MAX_ROUNDS * 2 * dim**2, MAX_CUTS)):
         home = take(origin, rows)
-        points = steps.exp(home, steps.unwhiten(home, center[rows]))
+        # The ellipsoid's last coordinate is linear in σ, in which a support's edge is straight.
+        move, unit_change = steps.unwhiten(home, center[rows]), chart.stretch(home.sigma)
+        factor = np.maximum(1 + move[:, -1] / unit_change, LEAST_FACTOR)
+        move[:, -1] = unit_change * np.log(factor)
+        points = steps.exp(home, move)
         location, sigma = laws = steps.prepare(points)
         loss, downhill = likelihood.assess(laws, own)
         is_inside = (loss < np.inf) & np.isfinite(downhill).all(axis=1)
@@ -62,7 +68,7 @@ def minimize(
         force = base.transport(location, base.log(location, home.location), downhill[:, :-1])
         alpha_here, beta_here = likelihood.rates(sigma)
         across = base.whiten(home.location, force) * (beta_here**2 / beta[rows])[:, None]
-        stretch = chart.stretch(sigma) / chart.stretch(home.sigma)
+        stretch = chart.stretch(sigma) / (unit_change * factor)
         pull = np.column_stack([across, downhill[:, -1] * alpha_here**2 * stretch / alpha[rows]])
 
         reach = np.einsum("sij,si->sj", axes[rows], pull)

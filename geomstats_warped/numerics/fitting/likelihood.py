@@ -95,7 +95,9 @@ class Likelihood:
         (state, sigma), weights = laws, sets.weights
         (logs, r), (alpha, beta) = self._logs(state, sets.samples), self.rates(sigma)
         least = np.maximum(MIN_RADIUS / beta, self.resolution(state))[:, None]
-        apart, is_central = np.maximum(r, least), r <= least
+        loss, is_central = self.loss(r, sigma, weights), r <= least
+        # Outside the support there is no slope, and looking for one takes long.
+        apart = np.where(is_central | (loss == np.inf)[:, None], least, r)
         by_r, by_sigma = (
             np.where(weights > 0, weights * self.law.slope(apart, sigma[:, None], by), 0.0)
             for by in (0, 1)
@@ -107,7 +109,7 @@ class Likelihood:
             force *= np.maximum(1 - ratio(hold, strength), 0.0)[:, None]
         rescale = by_sigma.sum(axis=1) - self.law.log_normalizer(sigma, 1)
         downhill = np.column_stack([force / beta[:, None] ** 2, rescale / alpha**2])
-        return self.loss(r, sigma, weights), downhill
+        return loss, np.where((loss < np.inf)[:, None], downhill, np.nan)
 
     def separation(self, points: Array) -> Array:
         """Return rough Fisher distances (sets, k, k) among points (sets, k, size + 1)."""

@@ -21,6 +21,8 @@ COLLAPSING = 0.1
 #: A location this Fisher distance from its origin has lost two digits. Each new origin
 #: regains up to sixteen, so a few span all the supported scales.
 MAX_TRAVEL, MAX_RESUMES = 100.0, 3
+#: At a maximum, this step of σ in the chart raises the loss by more than its rounding.
+NUDGE, LEVEL = 0.1, 1e-13
 #: A σ this close to a bound, in the chart, has run into it.
 AT_BOUND = 1e-6
 
@@ -59,6 +61,14 @@ def _promising(likelihood: Likelihood, points: Array, loss: Array, owners: Array
 def _is_at_bound(likelihood: Likelihood, sigma: Array) -> Array:
     gaps = likelihood.law.chart.difference(sigma[:, None], np.array(likelihood.bounds))
     return np.abs(gaps).min(axis=1) < AT_BOUND
+
+
+def _is_level(likelihood: Likelihood, points: Array, sets: Sets) -> Array:
+    """Tell where a change of σ costs nothing, as on the way to a limit that no law attains."""
+    r, sigma = likelihood.distances(points[:, None, :-1], sets.samples), points[:, -1:]
+    nudged = likelihood.rescaled(sigma, likelihood.law.chart.stretch(sigma) * [0, -NUDGE, NUDGE])
+    here, *beside = likelihood.loss(r, nudged, sets.weights[:, None]).T
+    return np.minimum(*beside) <= here + LEVEL * np.maximum(np.abs(here), 1)
 
 
 def _collapses(likelihood: Likelihood, sets: Sets) -> Array:
@@ -128,4 +138,9 @@ def fit(likelihood: Likelihood, samples: Array, weights: Array) -> Array:
         OutOfRangeError,
     )
     require(converged, "the fit did not converge", ConvergenceError)
+    require(
+        ~_is_level(likelihood, points, take(own, best)),
+        f"{no_maximum}; it only levels off towards an end of that range",
+        OutOfRangeError,
+    )
     return points + origin[best]
