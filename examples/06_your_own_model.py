@@ -5,8 +5,8 @@
 # α(σ)² dσ² + β(σ)² dx². Give the density, and the library finds α and β.
 
 # %%
-import autograd.numpy as np
 import matplotlib.pyplot as plt
+import numpy as np
 from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.hypersphere import Hypersphere
 from sklearn.datasets import load_wine

@@ -16,7 +16,11 @@ if os.environ.get("GEOMSTATS_BACKEND", "numpy") not in ("numpy", "autograd"):
     )
 
 from geomstats_warped import _migration, normal
+from geomstats_warped._base.family import Family
+from geomstats_warped._base.metric import Metric
+from geomstats_warped._base.space import Space
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
+from geomstats_warped.models.base import LocationScaleFamily, WarpedFamily
 from geomstats_warped.models.isotropic_normal import IsotropicNormalDistributions
 from geomstats_warped.models.location_scale import LocationScaleDistributions
 from geomstats_warped.models.riemannian_gaussian import (
@@ -32,26 +36,34 @@ from geomstats_warped.normal.submanifolds import (
     FixedCovarianceNormalDistributions,
     FixedMeanNormalDistributions,
 )
+from geomstats_warped.numerics.warped.warping import Warping
 from geomstats_warped.warped.metric import WarpedMetric
-from geomstats_warped.warped.space import WarpedManifold
+from geomstats_warped.warped.space import WarpedManifold, WarpedSpace
 
 __version__ = "0.1.0"
 __all__ = [
     "AxisNormalDistributions",
     "ConvergenceError",
     "DiagonalNormalDistributions",
+    "Family",
     "FixedCovarianceNormalDistributions",
     "FixedMeanNormalDistributions",
     "GeneralizedMahalanobisMetric",
     "IsotropicNormalDistributions",
     "LocationScaleDistributions",
+    "LocationScaleFamily",
+    "Metric",
     "MultivariateNormalDistributions",
     "MultivariateNormalMetric",
     "OutOfRangeError",
     "RiemannianGaussianDistributions",
+    "Space",
     "VonMisesFisherDistributions",
+    "WarpedFamily",
     "WarpedManifold",
     "WarpedMetric",
+    "WarpedSpace",
+    "Warping",
     "normal",
 ]
 

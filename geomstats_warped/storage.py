@@ -114,7 +114,11 @@ class Stored:
 
     def _build_twin(self) -> Any:
         """Return a new object from the same arguments."""
-        return self._recorded_class()(**self._given_arguments(), equip=False)
+        base = self._recorded_class()
+        # An abstract base can be built only as the subclass that completes it.
+        twin = object.__new__(type(self) if inspect.isabstract(base) else base)
+        base.__init__(twin, **self._given_arguments(), equip=False)
+        return twin
 
     def _finish_loading(self) -> None:
         if "_stored_arguments" in vars(self) and "_stored_derived" not in vars(self):

@@ -163,9 +163,11 @@ def test_a_later_format_is_refused():
 # New pickles
 
 
-def test_the_cases_cover_every_public_class():
+def test_the_cases_cover_every_public_class_but_the_bases():
     public = {getattr(module, name) for module in (gw, learning) for name in module.__all__}
     public = {cls for cls in public if isinstance(cls, type) and not issubclass(cls, Exception)}
+    public -= {gw.Space, gw.Metric, gw.Family, gw.Warping}
+    public -= {gw.WarpedSpace, gw.WarpedFamily, gw.LocationScaleFamily}
     models = [load(path) for path in FILES]
     assert public <= {type(own) for m in models for own in (m, getattr(m, "metric", None))}
 

@@ -45,6 +45,11 @@ class Family(Space, InformationManifoldMixin):
     _support: Geometry
     support_shape: tuple[int, ...]
 
+    @property
+    def _has_bounded_support(self) -> bool:
+        """Whether a sample of any weight, however small, must lie within a fitted law."""
+        return False
+
     def _law(self, points: Array) -> State:
         """Validate points, and return what their densities and samplers need."""
         return self._geometry.prepare(points)

@@ -140,7 +140,7 @@ class Foreign(Geometry):
     def exp(self, state: Array, velocity: Array) -> Array:
         return self._call(self._metric.exp, velocity, state)
 
-    def log(self, start: Array, end: Array, memory: Array | None = None) -> Array:
+    def log(self, start: Array, end: Array) -> Array:
         return self._call(self._metric.log, end, start) * (start != end).any(axis=1)[:, None]
 
     def squared_dist(self, start: Array, end: Array) -> Array:

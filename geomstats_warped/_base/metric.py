@@ -322,14 +322,18 @@ class Metric(StoredMetric, RiemannianMetric):
             )
         if end_point is None:
             raise ValueError("Pass direction or end_point, to say which geodesic to follow.")
-        direction = self._between(geometry.log, shape, base_point=base_point, end_point=end_point)
-        operands = [
-            self._points(base_point, "base_point"),
-            batching.plain(direction, "direction", shape),
-            self._points(end_point, "end_point"),
-            self._vectors(tangent_vec, "tangent_vec"),
-        ]
-        kernel = functools.partial(ends.transport, geometry)
+        start, end = self._points(base_point, "base_point"), self._points(end_point, "end_point")
+        vectors = self._vectors(tangent_vec, "tangent_vec")
+        kernel: Callable[..., Array] = geometry.long_transport
+        operands = [start, end, vectors]
+        if geometry.safe_length > 0:
+            velocity = self._between(
+                geometry.log, shape, base_point=base_point, end_point=end_point
+            )
+            if geometry.safe_length == np.inf:
+                return self.parallel_transport(tangent_vec, base_point, velocity)
+            kernel = functools.partial(ends.transport, geometry)
+            operands.insert(1, batching.plain(velocity, "direction", shape))
         return batching.apply(kernel, operands, shape, footprint, costly=geometry.is_costly)
 
     # Distances

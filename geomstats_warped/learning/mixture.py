@@ -100,6 +100,9 @@ class Mixture(DensityMixin, StoredEstimator):
     def _run(self, samples: Array, shares: Array, labels: Array) -> _Run:
         count, tol = labels.max() + 1, as_real(self.tol, "tol")
         spill = SEED_SPILL * np.bincount(labels, shares)[:, None]
+        if self.space._has_bounded_support:
+            # Any weight at all would stretch a support over the other clusters.
+            spill *= np.bincount(labels)[:, None] < 2
         masses, previous = ((labels == np.arange(count)[:, None]) + spill) * shares, -np.inf
         for iteration in range(1, as_count(self.max_iter, "max_iter") + 1):
             points, weights = self._maximize(samples, masses)

@@ -1,18 +1,23 @@
 """What location-scale models share."""
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from geomstats_warped._base import batching
+from geomstats_warped._base import batching, foreign
 from geomstats_warped._base.family import Family
 from geomstats_warped.numerics import karcher
+from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, rows_of, take
+from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
 from geomstats_warped.numerics.warped.profile import Profile
+from geomstats_warped.numerics.warped.warping import Warping
+from geomstats_warped.storage import recorded
 from geomstats_warped.warped.metric import scales
 from geomstats_warped.warped.space import WarpedSpace
 
@@ -20,21 +25,65 @@ from geomstats_warped.warped.space import WarpedSpace
 Law = tuple[Scaled, Array]
 
 
-class LocationScaleFamily(WarpedSpace, Family):
-    """Laws on a base space whose log density is f(distance to the mean, σ) − log Z(σ)."""
+class WarpedFamily(WarpedSpace, Family):
+    """Laws with a location and a scale, whose Fisher–Rao metric is warped."""
 
-    def __init__(self, base: Geometry, shape: tuple[int, ...], profile: Profile, equip: bool):
+    @abstractmethod
+    def _log_normalizer(self, sigma: Array) -> Array:
+        """Return log Z for scales of shape (rows,)."""
+
+    def log_normalizer(self, sigma: ArrayLike) -> Array:
+        """Return log Z(σ), for the Riemannian volume of the base space.
+
+        For von Mises–Fisher laws, `sigma` is the concentration κ.
+        """
+        operands = [scales(self._geometry, sigma, "sigma")]
+        return batching.apply(self._log_normalizer, operands, (), self._geometry.profile.footprint)
+
+
+class LocationScaleFamily(WarpedFamily):
+    """Laws on a base space whose log density is f(distance to the mean, σ) − log Z(σ).
+
+    A subclass names its base space and its warping. It defines `_log_normalizer`,
+    `_kernel_slopes`, `_draw` and `_fit`, and `_log_kernel` unless f is −d²/2σ².
+
+    Parameters
+    ----------
+    base_space : geomstats manifold, or a list of them
+        With several β, there is one for each factor; SPD matrices count as two.
+    warping : Warping
+    equip : bool
+        Whether to equip the space with `WarpedMetric`.
+    """
+
+    _geometry: WarpedGeometry
+
+    @recorded
+    def __init__(self, base_space: Any, warping: Warping, equip: bool = True):
+        if not isinstance(warping, Warping):
+            raise ValueError(f"warping must be a Warping; got {type(warping).__name__}.")
+        split = warping.n_parts > 1
+        base = product(list(foreign.factors(base_space, "base_space", split)), split)
+        if base.n_parts != warping.n_parts:
+            raise ValueError(
+                f"warping has {warping.n_parts} parts, but base_space has {base.n_parts}."
+            )
+        self._set_up(base, getattr(base_space, "shape", (base.size,)), Engine(warping), equip)
+
+    def _set_up(
+        self, base: Geometry, shape: tuple[int, ...], profile: Profile, equip: bool
+    ) -> None:
         self._support, self._fiber_shapes = base, [shape]
         self.support_shape = self._location_shape = shape
         super().__init__(WarpedGeometry(base, profile), equip)
 
     @abstractmethod
-    def _log_normalizer(self, sigma: Array) -> Array:
-        """Return log Z."""
-
-    @abstractmethod
     def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         """Return `count` logarithms at the mean for each σ, in orthonormal coordinates."""
+
+    @abstractmethod
+    def _fit(self, samples: Array, weights: Array) -> Array:
+        """Return a point for each set of flat samples (sets, n, size); weights sum to 1."""
 
     def _log_kernel(self, squares: Array, sigma: Array) -> Array:
         """Return f at squared distances; by default that of a Gaussian."""
@@ -47,15 +96,6 @@ class LocationScaleFamily(WarpedSpace, Family):
     def pack(self, mean: ArrayLike, sigma: ArrayLike) -> Array:
         """Return points from locations in the base space and scales of shape (...)."""
         return batching.concatenate(mean=(mean, self.support_shape), sigma=(sigma, ()))
-
-    def log_normalizer(self, sigma: ArrayLike) -> Array:
-        """Return log Z(σ), for the Riemannian volume of the base space."""
-        return batching.apply(
-            self._log_normalizer,
-            [scales(self._geometry, sigma, "sigma")],
-            (),
-            self._geometry.footprint,
-        )
 
     def _law(self, points: Array) -> Law:
         state = self._geometry.prepare(points)

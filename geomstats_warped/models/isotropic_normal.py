@@ -30,7 +30,7 @@ class IsotropicNormalDistributions(LocationScaleFamily):
     @recorded
     def __init__(self, sample_dim: int, equip: bool = True):
         self.sample_dim = n = as_count(sample_dim, "sample_dim")
-        super().__init__(Euclidean(n), (n,), HalfSpace(np.sqrt(2 * n)), equip)
+        self._set_up(Euclidean(n), (n,), HalfSpace(np.sqrt(2 * n)), equip)
 
     def _log_normalizer(self, sigma: Array) -> Array:
         return self.sample_dim * np.log(np.sqrt(2 * np.pi) * sigma)

@@ -11,7 +11,7 @@ from geomstats_warped.models.base import LocationScaleFamily
 from geomstats_warped.numerics.fibers.sphere import unit
 from geomstats_warped.numerics.fitting.likelihood import MIN_RADIUS, Likelihood
 from geomstats_warped.numerics.fitting.search import fit
-from geomstats_warped.numerics.radial import RadialLaw
+from geomstats_warped.numerics.radial.law import RadialLaw
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.storage import recorded
@@ -69,11 +69,10 @@ class LocationScaleDistributions(LocationScaleFamily):
         engine = Engine(self._radial)
         # Tabulate now, so that a density without a metric is refused here.
         _ = engine.bounds
-        super().__init__(base, (base.size,), engine, equip)
+        self._set_up(base, (base.size,), engine, equip)
 
     @property
     def _has_bounded_support(self) -> bool:
-        """Whether a sample of any weight, however small, must lie within a fitted law."""
         return self._radial.has_bounded_support
 
     def _log_normalizer(self, sigma: Array) -> Array:

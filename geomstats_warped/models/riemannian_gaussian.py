@@ -87,7 +87,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         profile = HalfSpace(np.sqrt(2 * base.dim)) if is_flat else Engine(self._warping)
         #: Which coordinates of a location belong to a Euclidean factor.
         self._is_flat = np.concatenate([[isinstance(g, Euclidean)] * g.size for g in geometries])
-        super().__init__(base, getattr(base_space, "shape", (base.size,)), profile, equip)
+        self._set_up(base, getattr(base_space, "shape", (base.size,)), profile, equip)
 
     def _log_normalizer(self, sigma: Array) -> Array:
         return self._warping.cumulants(sigma)[0].sum(axis=0)
@@ -144,4 +144,4 @@ class GeneralizedMahalanobisMetric(Metric):
         base = SPD(space.n, split=True)
         warping = GaussianWarping([_factor(base)])
         self.sigma = as_real(sigma, "sigma", *warping.extent)
-        super().__init__(space, Weighted(base, np.exp(warping.logs(np.array([self.sigma]))[1])))
+        super().__init__(space, Weighted(base, warping.scales(np.array([self.sigma]))[1].T))

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_count
-from geomstats_warped._base.family import Family, require_spread
+from geomstats_warped._base.family import require_spread
+from geomstats_warped.models.base import WarpedFamily
 from geomstats_warped.numerics import bessel
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.normal import density
@@ -15,7 +16,6 @@ from geomstats_warped.numerics.rejection import rejection_sample
 from geomstats_warped.numerics.rows import Array, dot, norm
 from geomstats_warped.numerics.warped.polar import PolarGeometry, PolarWarping
 from geomstats_warped.storage import recorded
-from geomstats_warped.warped.metric import WarpedMetric
 
 #: Above this κ, κ(1 − x·μ) would lose the twelfth digit of a log density.
 MAX_PLAIN_KAPPA = 1e4
@@ -26,21 +26,22 @@ Law = tuple[Array, Array, Array]
 class VonMisesFisherWarping(PolarWarping):
     """α² = A′ and β² = κA, where A is the derivative of the log normaliser."""
 
-    extent, most, is_hadamard = (1e-50, 1e14), 1e12, True
+    extent, most = (1e-50, 1e14), 1e12
+    is_hadamard = is_costly = True
 
     def __init__(self, n: int):
         self.n = n
 
-    def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
-        """Return log α, log β and β′/β."""
+    def scales(self, sigma: Array) -> tuple[Array, Array]:
+        """Return α and β."""
         over_x, _, first, _ = bessel.ratio(self.n, sigma)
-        slope = (1 + first / over_x) / (2 * sigma)
-        return np.log(first) / 2, np.log(sigma * np.sqrt(over_x))[None], slope[None]
+        return np.sqrt(first), (sigma * np.sqrt(over_x))[:, None]
 
-    def bends(self, sigma: Array) -> tuple[Array, Array]:
-        """Return α′/α and the radial curvature."""
-        _, first, second, _ = bessel.curvature_terms(self.n, sigma)
-        return second / (2 * first), self.sectional(sigma)[1][None]
+    def jets(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return α′/α, β′/β and the radial curvature."""
+        over_x, first, second, _ = bessel.curvature_terms(self.n, sigma)
+        slope = (1 + first / over_x) / (2 * sigma)
+        return second / (2 * first), slope[:, None], self.sectional(sigma)[1][:, None]
 
     def sectional(self, sigma: Array) -> tuple[Array, Array]:
         """Return the curvatures of tangential and of radial planes."""
@@ -58,7 +59,7 @@ def _geometry(n: int) -> PolarGeometry:
     return PolarGeometry(n, VonMisesFisherWarping(n))
 
 
-class VonMisesFisherDistributions(Family):
+class VonMisesFisherDistributions(WarpedFamily):
     """Densities ``exp(κ μ·x − ψ(κ))`` on the unit sphere, under the Fisher–Rao metric.
 
     A point is ``κ·μ`` in ℝⁿ, with κ up to 1e12. The origin is the uniform law,
@@ -87,10 +88,8 @@ class VonMisesFisherDistributions(Family):
         self.support_shape = self._location_shape = (n,)
         super().__init__(_geometry(n), equip)
 
-    @staticmethod
-    def default_metric() -> type[WarpedMetric]:
-        """Return the class of the Fisher–Rao metric."""
-        return WarpedMetric
+    def _log_normalizer(self, sigma: Array) -> Array:
+        return sigma + bessel.log_normalizer_less_kappa(self.sample_dim, sigma)
 
     def pack(self, direction: ArrayLike, kappa: ArrayLike) -> Array:
         """Return points from unit vectors (..., n) and concentrations (...)."""

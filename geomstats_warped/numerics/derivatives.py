@@ -88,7 +88,7 @@ class UserFunction:
     def __init__(self, function: Callable[..., Any], name: str):
         if not callable(function):
             raise ValueError(f"{name} must be a function; got {type(function).__name__}.")
-        self._function, self._name, self._is_entrywise = function, name, False
+        self._function, self.name, self._is_entrywise = function, name, False
         #: The (argument, order) of derivatives that autograd has failed to take.
         self._untraceable: set[tuple[int, int]] = set()
 
@@ -104,7 +104,7 @@ class UserFunction:
         return values
 
     def _evaluate(self, arrays: Sequence[Array]) -> Array:
-        copies, name = _copies(arrays), self._name
+        copies, name = _copies(arrays), self.name
         try:
             output = self._function(*copies)
             values = np.asarray(output)
@@ -137,9 +137,9 @@ class UserFunction:
                 self._function(*(np.float64(a.flat[index]) for a in arrays))
             except Exception as alone:
                 if repr(alone) == repr(error) or not index and type(alone) is type(error):
-                    return f"{self._name} raised an error, for arguments {ranges} ({cause})."
+                    return f"{self.name} raised an error, for arguments {ranges} ({cause})."
         return (
-            f"{self._name} is not vectorised: it takes numbers, but not arrays ({cause}). Use "
+            f"{self.name} is not vectorised: it takes numbers, but not arrays ({cause}). Use "
             "NumPy's functions, with np.where for `if`, or wrap it in np.vectorize."
         )
 
@@ -149,7 +149,7 @@ class UserFunction:
             alone = self._evaluate([np.array(a.flat[index]) for a in arrays])
             if not np.isclose(alone, values.flat[index], ENTRYWISE_TOLERANCE, 0, equal_nan=True):
                 raise ValueError(
-                    f"{self._name} is not vectorised: its value at one entry of an array "
+                    f"{self.name} is not vectorised: its value at one entry of an array "
                     "depends on the other entries, or changes from call to call."
                 )
         # Entries that are nearly equal would hide a dependence on each other.
@@ -185,7 +185,7 @@ class UserFunction:
         """
         x = np.asarray(x, float)
         if not ((x > low) & (x < high)).all():
-            raise ValueError(f"{self._name} is only defined between {low:.6g} and {high:.6g}.")
+            raise ValueError(f"{self.name} is only defined between {low:.6g} and {high:.6g}.")
         values, derivatives = self(x), np.full((2, x.size), np.nan)
         finite = np.flatnonzero(np.isfinite(values))
         for start in range(0, len(finite), BLOCK):
@@ -201,7 +201,7 @@ class UserFunction:
             derivatives[:, rows] = np.where(agrees, exact, found.value)
             for row in rows[np.isnan(derivatives[:, rows]).any(axis=0)]:
                 raise ValueError(
-                    f"{self._name} cannot be differentiated at {x.flat[row]:.6g}: its values "
+                    f"{self.name} cannot be differentiated at {x.flat[row]:.6g}: its values "
                     "there are not smooth at any spacing that float64 resolves."
                 )
         return Jet(values, *derivatives.reshape(2, *x.shape))

@@ -8,8 +8,6 @@ from geomstats_warped.numerics.rows import Array, rows_of, take
 
 def is_long(geometry: Geometry, start: State, velocity: Array) -> Array:
     """Tell which geodesics would miss their ends, if followed from their starts."""
-    if geometry.safe_length == np.inf:
-        return np.zeros(len(velocity), bool)
     return geometry.inner(start, velocity, velocity) > geometry.safe_length**2
 
 
@@ -20,11 +18,14 @@ def geodesic(geometry: Geometry, times: Array, start: State, velocity: Array, en
         is_long(geometry, start, velocity),
     )
     rows, which = np.nonzero(np.broadcast_to(~long[:, None], points.shape[:2]))
-    with rows_of(rows):
-        points[rows, which] = geometry.exp(take(start, rows), times[which, None] * velocity[rows])
+    if rows.size:
+        with rows_of(rows):
+            steps = times[which, None] * velocity[rows]
+            points[rows, which] = geometry.exp(take(start, rows), steps)
     rows = np.flatnonzero(long)
-    with rows_of(rows):
-        points[rows] = geometry.long_geodesic(*take((start, end), rows), times)
+    if rows.size:
+        with rows_of(rows):
+            points[rows] = geometry.long_geodesic(*take((start, end), rows), times)
     return points
 
 
@@ -40,6 +41,7 @@ def transport(
         (np.flatnonzero(~long), geometry.transport, velocity),
         (np.flatnonzero(long), geometry.long_transport, end),
     ):
-        with rows_of(rows):
-            result[rows] = carry(*take((start, way, vectors), rows))
+        if rows.size:
+            with rows_of(rows):
+                result[rows] = carry(*take((start, way, vectors), rows))
     return result

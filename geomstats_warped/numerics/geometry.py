@@ -32,8 +32,6 @@ class Geometry(ABC):
     is_costly = False
     #: An open part of a vector space: every point has the same tangent space.
     is_open = False
-    #: Numbers that `log` can remember about a pair, to solve a nearby one faster.
-    memory_size = 0
     #: Past this length, following a geodesic magnifies rounding too much to meet a given
     #: end. A geometry that sets it has `long_geodesic` and `long_transport`.
     safe_length = np.inf
@@ -132,11 +130,8 @@ class Geometry(ABC):
         return self.exp(state, velocity), self.transport(state, velocity, velocity)
 
     @abstractmethod
-    def log(self, start: State, end: State, memory: Array | None = None) -> Array:
-        """Return the velocities of the shortest geodesics.
-
-        `memory`, of shape (rows, memory_size) and NaN at first, is read and updated.
-        """
+    def log(self, start: State, end: State) -> Array:
+        """Return the velocities of the shortest geodesics."""
 
     @abstractmethod
     def squared_dist(self, start: State, end: State) -> Array:

@@ -22,19 +22,11 @@ def one_group(weights: Array) -> csr_array:
     return averaging(np.zeros(len(weights), int), weights, 1)
 
 
-def blank_memory(geometry: Geometry, count: int) -> Array:
-    """Return room for what `log` remembers of `count` pairs."""
-    return np.full((count, geometry.memory_size), np.nan)
-
-
 class Pulls:
-    """The logarithms from each group's centre to its points, kept warm between calls."""
+    """The logarithms from each group's centre to its points."""
 
-    def __init__(
-        self, geometry: Geometry, state: State, average: csr_array, memory: Array | None = None
-    ):
+    def __init__(self, geometry: Geometry, state: State, average: csr_array):
         self._geometry, self._state, self._average = geometry, state, average
-        self._memory = blank_memory(geometry, average.shape[1]) if memory is None else memory
 
     def __call__(self, centers: State, groups: Array) -> tuple[csr_array, Array, Array, Array]:
         """Return for some groups: averages of rows, rows' owners, logs and their squares."""
@@ -44,10 +36,9 @@ class Pulls:
         logs, squares = np.empty((len(members), geometry.size)), np.empty(len(members))
 
         def task(rows: slice) -> None:
-            start, memory = take(centers, owners[rows]), self._memory[members[rows]]
-            logs[rows] = found = geometry.log(start, take(self._state, members[rows]), memory)
+            start = take(centers, owners[rows])
+            logs[rows] = found = geometry.log(start, take(self._state, members[rows]))
             squares[rows] = geometry.inner(start, found, found)
-            self._memory[members[rows]] = memory
 
         with rows_of(groups[owners]):
             chunks.run(task, len(members), geometry.footprint, costly=geometry.is_costly)
@@ -64,10 +55,9 @@ def means(
     start: Array,
     tol: float,
     max_iter: int,
-    memory: Array | None = None,
 ) -> descent.Descent:
     """Minimise half the mean squared distance of each group, from `start`."""
-    pulls = Pulls(geometry, state, average, memory)
+    pulls = Pulls(geometry, state, average)
 
     def objective(centers: State, groups: Array) -> descent.Slope:
         mean, _, logs, squares = pulls(centers, groups)

@@ -94,7 +94,7 @@ class Lloyd:
             np.full(count, np.inf),
             np.zeros((count, len(centers))),
         )
-        memory, previous, at_means = karcher.blank_memory(geometry, count), labels - 1, False
+        previous, at_means = labels - 1, False
         for iteration in range(max_iter + 1):
             self._assign(geometry.prepare(centers), labels, upper, lower)
             while self._fill_empty(centers, labels, upper, lower):
@@ -106,9 +106,9 @@ class Lloyd:
             used, groups = np.unique(labels, return_inverse=True)
             average = karcher.averaging(groups, self._weights, len(used))
             start = centers[used] if iteration else geometry.centroid(self._points, average)
-            memory[changed], previous = np.nan, labels.copy()
+            previous = labels.copy()
             steps = 1 if changed.any() else MEAN_ITERATIONS
-            means = karcher.means(geometry, self._cloud.state, average, start, tol, steps, memory)
+            means = karcher.means(geometry, self._cloud.state, average, start, tol, steps)
             at_means = bool(means.gradient_norm.max() <= tol)
             shifts = np.zeros(len(centers))
             shifts[used] = np.sqrt(

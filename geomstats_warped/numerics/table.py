@@ -1,23 +1,32 @@
 """Smooth functions of one variable, tabulated as polynomial pieces."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev
+from scipy.interpolate import PPoly
 
 from geomstats_warped.numerics.rows import EPS, Array
 
 #: An error that halving the pieces does not cut this much is noise.
 STALLED = 0.25
+#: A function that varies by less than this share is flat but for its rounding.
+WIGGLE = 6 * EPS
+#: Nodes are multiples of this share of a piece, so that rounding does not move them.
+NODE_STEP = 2.0**-16
+#: A value strays from its fit this many times as far as one coefficient does.
+PROBE_NOISE = 8.0
 
 
 class Design(NamedTuple):
     """How to tabulate: pieces of `degree`, halved from cells of width 1/`density`.
 
-    Pieces aim at the relative error `target`, and pass up to `limit` where the
-    function is noisy. At most `budget` pieces are tried in each of
-    the `halvings`, so a wild function is refused quickly.
+    Pieces aim at the error `target`, and pass up to `limit` where the function is
+    noisy; errors are relative to values of at least `least_size`. At most `budget`
+    pieces are tried in each of the `halvings`, so a wild function is refused quickly.
+    Fits must also match `probes` evenly spaced values in each cell, a power of two.
     """
 
     degree: int
@@ -26,110 +35,131 @@ class Design(NamedTuple):
     limit: float
     budget: int
     halvings: int
+    least_size: float = 1.0
+    probes: int = 0
 
 
-#: Low degree, for look-ups in inner loops.
-FINE = Design(5, 16, 4e-15, 1e-10, 2**15, 10)
 #: High degree, to call an expensive function seldom.
 SPARSE = Design(13, 1, 2e-14, 1e-9, 2**7, 4)
 
 
-class Table:
-    """Columns of piecewise polynomials on [low, high]."""
+class Pieces(NamedTuple):
+    """Columns of piecewise polynomials. Cell i is cut into `counts[i]` equal pieces."""
 
-    def __init__(self, first_cell: int, density: float, counts: Array, coefficients: Array):
-        self._first, self._density = first_cell, density
-        self._counts, self._offsets = counts.astype(float), counts.cumsum() - counts
-        #: Of shape (degree + 1, columns, pieces), in a variable from −½ to ½.
-        self._coefficients = coefficients
-        self.low, self.high = first_cell / density, (first_cell + len(counts)) / density
-        self._inside = self.high - EPS * max(abs(self.high), 1)
+    edges: Array
+    counts: Array
+    #: Of shape (pieces, columns, degree + 1), in a variable from 0 to 1.
+    coefficients: Array
 
-    def __call__(self, s: Array) -> Array:
-        """Return the columns at `s`, of shape (columns, *s.shape).
-
-        Callers keep `s` within the table: outside it, the end values repeat.
-        """
-        # fmax and fmin also place NaN, so that every index is valid.
-        x = np.fmin(np.fmax(s, self.low), self._inside)
-        x *= self._density
-        whole = np.floor(x)
-        x -= whole
-        piece = whole.astype(np.intp)
-        piece -= self._first
-        x *= self._counts.take(piece, mode="wrap")
-        piece = self._offsets.take(piece, mode="wrap")
-        np.floor(x, out=whole)
-        piece += whole.astype(np.intp)
-        x -= whole
-        x -= 0.5
-        result = self._coefficients[-1].take(piece, axis=1, mode="wrap")
-        for coefficient in self._coefficients[-2::-1]:
-            result *= x
-            result += coefficient.take(piece, axis=1, mode="wrap")
-        return result
-
-    def _with(self, coefficients: Array) -> "Table":
-        counts = self._counts.astype(np.intp)
-        return Table(self._first, self._density, counts, np.ascontiguousarray(coefficients))
-
-    def columns(self, selection: slice) -> "Table":
-        """Return a table of some columns."""
-        return self._with(self._coefficients[:, selection])
-
-    def derivative(self) -> "Table":
-        """Return the table of derivatives."""
-        stretch = np.repeat(self._counts * self._density, self._counts.astype(np.intp))
-        powers = np.arange(1, len(self._coefficients))[:, None, None]
-        return self._with(self._coefficients[1:] * powers * stretch)
-
-    def grid(self) -> Array:
-        """Return the left ends of the pieces, and `high`."""
-        counts = self._counts.astype(np.intp)
-        return self.low + np.r_[0, np.repeat(1 / counts, counts).cumsum()] / self._density
+    def spline(self) -> PPoly:
+        """Return the columns as a function, which is NaN outside the pieces."""
+        powers = np.arange(self.coefficients.shape[2])
+        scaled = self.coefficients / np.diff(self.edges)[:, None, None] ** powers
+        return PPoly(np.moveaxis(scaled, 2, 0)[::-1], self.edges, extrapolate=False)
 
 
+class _Fitter:
+    """Chebyshev series of a function on the pieces of cells, with their errors."""
+
+    def __init__(
+        self,
+        function: Callable[[Array], Array],
+        cells: Array,
+        design: Design,
+        noise: Callable[[Array], Array],
+    ):
+        self._function, self._cells, self._design, self._noise = function, cells, design, noise
+        shares = (chebyshev.chebpts1(design.degree + 3) + 1) / 2
+        self._nodes = np.round(shares / NODE_STEP) * NODE_STEP
+        self._analysis = np.linalg.inv(self._basis(self._nodes))
+        self._probed = self._sample(cells, 1, _evenly(design.probes))[0] if design.probes else None
+
+    def _basis(self, shares: Array) -> Array:
+        return chebyshev.chebvander(2 * shares - 1, self._design.degree + 2).T
+
+    def _sample(self, cells: Array, count: int, shares: Array) -> tuple[Array, Array]:
+        within = (np.arange(count)[:, None] + shares) / count
+        s = (cells[:, None, None] + within) / self._design.density
+        return self._function(s.ravel()).reshape(-1, *s.shape), s
+
+    def __call__(self, which: Array, count: int) -> tuple[Array, Array]:
+        """Return series (columns, cells, count, degree + 1), and each cell's error."""
+        design = self._design
+        values, s = self._sample(self._cells[which], count, self._nodes)
+        middle = values[..., len(self._nodes) // 2, None]
+        series = (values - middle) @ self._analysis
+        series[..., :1] += middle
+        error = np.abs(series[..., -2:]).max(axis=-1)
+        if self._probed is not None and count <= design.probes:
+            fitted = series @ self._basis(_evenly(design.probes // count))
+            fitted -= self._probed[:, which].reshape(fitted.shape)
+            error = np.maximum(error, np.abs(fitted).max(axis=-1) / PROBE_NOISE)
+        size = np.maximum(np.abs(series[..., 0]), design.least_size)
+        # Coefficients below rounding would only add wiggles to a function that is flat.
+        higher = np.abs(series[..., 2:] / series[..., :1])
+        series[..., 2:] *= ~(higher < EPS / 2) & ~(higher.max(axis=-1, keepdims=True) < WIGGLE)
+        # Rounding the argument moves a steep function further.
+        size += np.abs(series[..., 1]) * (2 * count * design.density)
+        return series[..., :-2], (error / (size * self._noise(s[..., 0]))).max(axis=(0, 2))
+
+
+def _evenly(count: int) -> Array:
+    return (np.arange(count) + 0.5) / count
+
+
+@functools.cache
+def _to_powers(degree: int) -> Array:
+    matrix = np.zeros((degree + 1, degree + 1))
+    for k in range(degree + 1):
+        matrix[k, : k + 1] = Chebyshev.basis(k, domain=(0, 1)).convert(kind=Polynomial).coef
+    return matrix
+
+
+def _joined(coefficients: Array) -> Array:
+    """Tilt each piece by its rounding error, so that it ends where the next begins.
+
+    A flat piece stays level, or its rounding would make valleys that draw geodesics.
+    """
+    starts, ends = coefficients[:, :, 0], coefficients.sum(axis=2)
+    joints = np.vstack([starts[:1], (starts[1:] + ends[:-1]) / 2, ends[-1:]])
+    is_flat = np.abs(coefficients[:, :, 1:]).sum(axis=2) < 2 * WIGGLE * np.abs(starts)
+    for piece, column in np.argwhere(is_flat & (np.ptp(joints, axis=0) > 0)).tolist():
+        level = joints[piece, column]
+        if abs(joints[piece + 1, column] - level) < WIGGLE * abs(level):
+            joints[piece + 1, column] = level
+    coefficients[:, :, 0] = joints[:-1]
+    coefficients[:, :, 1] = np.diff(joints, axis=0) - coefficients[:, :, :1:-1].sum(axis=2)
+    return coefficients
+
+
+@np.errstate(all="ignore")
 def tabulate(
     function: Callable[[Array], Array],
     low: float,
     high: float,
     design: Design,
     noise: Callable[[Array], Array] = np.ones_like,
-) -> Table | None:
+) -> Pieces | None:
     """Tabulate the columns that `function` returns, over as much of a range as it allows.
 
     The table ends, on either side of 0, where the function stops being finite
     or smooth; it is None if it is so nowhere. `noise` tells by what factor
     rounding of the argument is magnified.
     """
-    degree, density = design.degree, design.density
-    cells = np.arange(np.floor(low * density), np.ceil(high * density))
-    nodes = chebyshev.chebpts1(degree + 3)
-    analysis = np.linalg.inv(chebyshev.chebvander(nodes, degree + 2)).T
+    cells = np.arange(np.floor(low * design.density), np.ceil(high * design.density))
+    fit = _Fitter(function, cells, design, noise)
     fits: dict[int, Array] = {}
-    pending, previous = np.arange(len(cells)), np.full(len(cells), np.inf)
-    for level in range(design.halvings + 1):
-        count = 2**level
-        pending = pending[np.argsort(np.abs(cells[pending]))][: max(design.budget // count, 2)]
+    pending, previous = np.argsort(np.abs(cells)), np.full(len(cells), np.inf)
+    for count in 2 ** np.arange(design.halvings + 1):
+        pending = pending[: max(design.budget // count, 2)]
         if not pending.size:
             break
-        within = (np.arange(count)[:, None] + (nodes + 1) / 2) / count
-        s = (cells[pending, None, None] + within) / density
-        with np.errstate(all="ignore"):
-            values = function(s.ravel()).reshape(-1, *s.shape)
-            middle = values[..., len(nodes) // 2, None]
-            series = (values - middle) @ analysis
-            series[..., :1] += middle
-            size = np.maximum(np.abs(series[..., 0]), 1)
-            size += np.abs(series[..., 1]) * (2 * count * density)
-            error = np.abs(series[..., -2:]).max(axis=-1) / (size * noise(s[..., 0]))
-            error = error.max(axis=(0, 2))
+        series, error = fit(pending, count)
         stalled = (error > STALLED * previous[pending]) & (error < design.limit)
-        good = (error < design.target) | stalled
         for index in np.flatnonzero(error < design.limit):
-            fits[pending[index]] = series[:, index, :, : degree + 1]
+            fits[pending[index]] = series[:, index]
         previous[pending] = error
-        pending = pending[~good & np.isfinite(error)]
+        pending = pending[(error >= design.target) & ~stalled & np.isfinite(error)]
 
     if not fits:
         return None
@@ -139,10 +169,7 @@ def tabulate(
     while last + 1 in fits:
         last += 1
     kept = [fits[index] for index in range(first, last + 1)]
-    to_powers = np.zeros((degree + 1, degree + 1))
-    for k in range(degree + 1):
-        basis = Chebyshev.basis(k, domain=(-0.5, 0.5))
-        to_powers[k, : k + 1] = basis.convert(kind=Polynomial).coef
-    coefficients = np.moveaxis(np.concatenate(kept, axis=1) @ to_powers, 2, 0).copy()
-    counts = np.array([fit.shape[1] for fit in kept])
-    return Table(int(cells[first]), density, counts, coefficients)
+    counts = np.array([series.shape[1] for series in kept])
+    edges = (cells[first] + np.r_[0, np.repeat(1 / counts, counts).cumsum()]) / design.density
+    powers = np.concatenate(kept, axis=1).swapaxes(0, 1) @ _to_powers(design.degree)
+    return Pieces(edges, counts, _joined(powers))

@@ -12,9 +12,9 @@ from geomstats_warped._base.foreign import geometry_of
 from geomstats_warped._base.space import Space
 from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.rows import Array
-from geomstats_warped.numerics.warped.engine import Engine
-from geomstats_warped.numerics.warped.functions import FunctionWarping
+from geomstats_warped.numerics.warped.functions import FunctionEngine, FunctionWarping
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
+from geomstats_warped.numerics.warped.polar import PolarGeometry
 from geomstats_warped.numerics.warped.warping import Chart
 from geomstats_warped.storage import recorded
 from geomstats_warped.warped.metric import WarpedMetric
@@ -33,9 +33,9 @@ def as_chart(scale_range: Any) -> Chart | None:
 
 
 class WarpedSpace(Space):
-    """A space whose points are locations in fibres, followed by a scale σ."""
+    """A space whose points have a location in each fibre, and a scale σ."""
 
-    _geometry: WarpedGeometry
+    _geometry: WarpedGeometry | PolarGeometry
     #: The shape of each fibre, and of all together.
     _fiber_shapes: Sequence[tuple[int, ...]]
     _location_shape: tuple[int, ...]
@@ -48,7 +48,7 @@ class WarpedSpace(Space):
     @property
     def scale_bounds(self) -> tuple[float, float]:
         """The least and the greatest σ that the space supports."""
-        return self._geometry.profile.bounds
+        return self._geometry.bounds
 
     def unpack(self, point: ArrayLike) -> tuple[Array, ...]:
         """Return the location in each fibre, in that fibre's shape, and then σ."""
@@ -71,8 +71,7 @@ class WarpedManifold(WarpedSpace):
         Each equipped with its metric Q_q.
     alpha : callable
     betas : callable, or a list with one for each fibre
-        Smooth positive functions of an array of scales, which autograd must be
-        able to differentiate twice.
+        Smooth positive functions of an array of scales, written in any way.
     scale_range : (float, float), optional
         The open interval of σ. By default it is the interval around σ = 1 where
         all the functions are positive.
@@ -102,14 +101,12 @@ class WarpedManifold(WarpedSpace):
         functions: list[Any] = list(betas) if isinstance(betas, Sequence) else [betas]
         if not fibers or len(functions) != len(fibers):
             raise ValueError(f"betas must hold one function for each fibre; got {len(functions)}.")
-        if not all(map(callable, (alpha, *functions))):
-            raise ValueError("alpha and betas must be functions of σ.")
         geometries = [geometry_of(fiber, f"fibers[{q}]") for q, fiber in enumerate(fibers)]
         self._fiber_shapes = [fiber.shape for fiber in fibers]
         fiber = product(geometries, split=True)
         self._location_shape = fibers[0].shape if len(fibers) == 1 else (fiber.size,)
         warping = FunctionWarping(alpha, functions, as_chart(scale_range))
-        super().__init__(WarpedGeometry(fiber, Engine(warping)), equip)
+        super().__init__(WarpedGeometry(fiber, FunctionEngine(warping)), equip)
 
     def pack(self, *parts: ArrayLike) -> Array:
         """Return points from the location in each fibre, followed by σ."""

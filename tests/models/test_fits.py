@@ -13,7 +13,7 @@ from scipy import optimize, stats
 
 import geomstats_warped as gw
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
-from geomstats_warped.learning import Mixture, mixture
+from geomstats_warped.learning import Mixture
 from geomstats_warped.numerics.fitting import climb, ellipsoid
 
 #: Log densities of ρ = r/σ.
@@ -154,9 +154,7 @@ def test_which_laws_have_a_bounded_support():
 
 
 @pytest.mark.parametrize("gap", [100, 3])
-def test_a_mixture_of_compact_laws_from_separate_clusters(gap, monkeypatch):
-    # Any weight on a sample of the other cluster would stretch a support over both.
-    monkeypatch.setattr(mixture, "SEED_SPILL", 0)
+def test_a_mixture_of_compact_laws_from_separate_clusters(gap):
     space = model("triweight")
     x = np.r_[space.sample([0, 1], 200, random_state=0), space.sample([gap, 1], 100, 1)]
     found = Mixture(space, 2, random_state=0).fit(x)

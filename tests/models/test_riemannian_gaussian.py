@@ -125,7 +125,7 @@ def test_the_solver_covers_all_scales(base, rng):
     a, b = 10 ** rng.uniform(-3, np.log10(30), (2, 300))
     dists = 10 ** rng.uniform(-7, 1.5, (300, profile.n_parts))
     with np.errstate(all="ignore"):
-        link = profile.connect(a, b, dists, None)
+        link = profile.connect(a, b, dists)
         assert_allclose(profile.length(b, a, dists), link.length, rtol=1e-11)
         shot = profile.shoot(a, link, None)
     assert_allclose(shot.sigma, b, rtol=1e-7)

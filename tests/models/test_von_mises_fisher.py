@@ -117,3 +117,21 @@ def test_refusals():
     with pytest.raises(gw.OutOfRangeError):
         space.metric.exp([1e4, 0, 0], [1, 0, 0])
     assert not space.maximum_likelihood_fit([[1, 0, 0], [-1, 0, 0]]).any()
+
+
+def test_normaliser_and_bounds():
+    space, kappa = Laws(3), np.array([1e-3, 1, 300])
+    assert space.scale_bounds == (0, 1e12)
+    assert_allclose(space.log_normalizer(kappa), np.log(4 * np.pi * np.sinh(kappa) / kappa))
+    assert_allclose(space.log_normalizer(0), np.log(4 * np.pi))
+
+
+@pytest.mark.parametrize("angle", [1e-3, 2, np.pi - 1e-9, np.pi])
+def test_a_long_geodesic_meets_both_ends(angle):
+    space = Laws(3)
+    a, b = space.pack([[1, 0, 0], [np.cos(angle), np.sin(angle), 0]], [1e11, 1e9])
+    path = space.metric.geodesic(a, b)(np.linspace(0, 1, 6))
+    assert_allclose(path[[0, -1]], [a, b], rtol=1e-13)
+    assert_allclose(space.metric.dist(path[1:], path[:-1]), space.metric.dist(a, b) / 5, rtol=1e-9)
+    carried = space.metric.parallel_transport(space.metric.log(b, a), a, end_point=b)
+    assert space.metric.norm(carried + space.metric.log(a, b), b) < 1e-8

@@ -219,13 +219,16 @@ def answers(model, X):
             "names": other.feature_names_in_ == ["x", "y"],
         }
     metric = getattr(model, "metric", model)
+    is_scaled = hasattr(model, "scale_bounds") and not isinstance(
+        model, gw.VonMisesFisherDistributions
+    )
     found = {"dist": metric.dist(*X), "log": metric.log(*X)}
     if hasattr(model, "unpack"):
         found.update({f"part {i}": part for i, part in enumerate(model.unpack(X[0]))})
-    if hasattr(model, "scale_bounds"):
+    if is_scaled:
         found["inside"] = model.belongs([np.r_[X[0, :-1], sigma] for sigma in (0.005, 50)])
     if hasattr(model, "log_pdf"):
-        x = model.unpack(X[1])[0] if hasattr(model, "scale_bounds") else _unit(model.sample_dim)
+        x = model.unpack(X[1])[0] if is_scaled else _unit(model.sample_dim)
         found["log_pdf"] = model.log_pdf(X, x)
     return found
 

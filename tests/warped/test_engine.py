@@ -116,9 +116,9 @@ def test_leaving_the_manifold_raises():
 def test_bad_definitions():
     with pytest.raises(ValueError, match="one function for each fibre"):
         gw.WarpedManifold([LINE, LINE], one, [one])
-    with pytest.raises(ValueError, match="no σ at which"):
+    with pytest.raises(ValueError, match=r"betas\[0\]: there is no σ at which"):
         gw.WarpedManifold(LINE, one, lambda s: -s)
-    with pytest.raises(ValueError, match=r"betas\[0\] must map an array"):
+    with pytest.raises(ValueError, match=r"betas\[0\] is not vectorised"):
         gw.WarpedManifold(LINE, one, lambda s: float(s))
     with pytest.raises(ValueError, match=r"fibers\[0\] must be a geomstats manifold"):
         gw.WarpedManifold(Euclidean(1, equip=False), one, one)
@@ -144,18 +144,3 @@ def test_no_detour_beats_the_distance_over_stepped_fibres(seed, n_fibers):
     stop = np.column_stack([x * rng.random((60, n_fibers)) ** 3, via])
     dist = space.metric.dist
     assert np.all(dist(start, end) <= dist(start, stop) + dist(stop, end))
-
-
-@pytest.mark.filterwarnings("ignore:Output seems independent")
-@pytest.mark.parametrize(
-    "beta",
-    [
-        lambda r: np.polyval([1, 0, 1], r),
-        lambda r: np.where(r > 0, 1 + r * r, 1),
-        lambda r: 1 + r * np.asarray(r),
-        np.poly1d([1, 0, 1]),
-    ],
-)
-def test_a_derivative_that_autograd_loses_is_refused(beta):
-    with pytest.raises(ValueError, match=r"betas\[0\].*autograd.numpy"):
-        gw.WarpedManifold(Euclidean(1), lambda r: 1, beta)

@@ -155,3 +155,12 @@ def test_a_steep_neck_far_from_one():
         2 * np.arcsinh(np.sqrt(half)),
         1e-10,
     )
+
+
+def test_a_far_geodesic_of_isotropic_normals_meets_both_ends():
+    metric, a, b = gw.IsotropicNormalDistributions(1).metric, [1e12, 1e-9], [0, 1e-7]
+    path = metric.geodesic(a, b)([0, 0.9, 1])
+    assert_allclose(path[[0, 2]], [a, b], rtol=1e-14)
+    assert_allclose(metric.dist(path[1], b), metric.dist(a, b) / 10, rtol=1e-12)
+    carried = metric.parallel_transport(metric.log(b, a), a, end_point=b)
+    assert metric.norm(carried + metric.log(a, b), b) < 1e-10

@@ -33,7 +33,7 @@ def _multiply(out: Matrix, left: Matrix, right: Matrix) -> None:
 
 
 @compiled
-def _cholesky(matrix: Matrix) -> None:
+def cholesky_by_loops(matrix: Matrix) -> None:
     """Overwrite a lower triangle by its Cholesky factor, with a NaN if it has none."""
     for j in range(matrix.rows):
         pivot = constant(matrix, 1.0)
@@ -69,7 +69,7 @@ def _gram(out: Matrix, matrix: Matrix) -> None:
 
 multiply = by_entry(_multiply, lapack.multiply)
 _lower_gram = by_entry(_gram, lapack.gram)
-_cholesky_in_place = by_entry(_cholesky, lapack.cholesky)
+_cholesky_in_place = by_entry(cholesky_by_loops, lapack.cholesky)
 _invert_in_place = by_entry(_invert_lower, lapack.invert_lower)
 
 

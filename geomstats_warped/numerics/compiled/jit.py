@@ -37,6 +37,15 @@ def compiled(function: Any = None, **options: Any) -> Any:
     return decorate if function is None else decorate(function)
 
 
+def inlined(function: Any) -> Any:
+    """Mark a function that becomes part of each caller.
+
+    numba optimises a function again at each level of calls above it, so long chains
+    of calls are slow to compile.
+    """
+    return compiled(function, inline="always")
+
+
 def by_entry(for_lanes: Any, for_floats: Any) -> Any:
     """Return a function that runs one of two, by what its first argument holds."""
 
@@ -74,6 +83,11 @@ def memory(size: int, matrices: int, in_lanes: bool | None = None, spare: int = 
     return np.empty((entries, WIDTH) if in_lanes else entries)
 
 
+def record(**fields: type) -> np.dtype:
+    """Return the type of a record, whose fields compiled code reads and sets by name."""
+    return np.dtype(list(fields.items()), align=True)
+
+
 @functools.cache
 def _digest() -> str:
     """Hash all numerical code, since numba would notice edits to one file only."""
@@ -96,7 +110,7 @@ class _Announcer(event.Listener):
 
 def _any_layout(value: Any) -> Any:
     kind = numba.typeof(value)
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and not value.dtype.names:
         return numba.types.Array(kind.dtype, kind.ndim, "A", readonly=True, aligned=False)
     return kind
 
@@ -117,7 +131,11 @@ def _compile(function: Any, signature: tuple[Any, ...], variant: int) -> Callabl
 
 
 def kernel(function: Any) -> Callable[..., Any]:
-    """Mark an entry to compiled code. It takes `memory` first, and arrays of any layout."""
+    """Mark an entry to compiled code. It takes `memory` first.
+
+    Arrays of numbers may have any layout, and are written by `store`. Arrays of
+    records are contiguous, and are written by field.
+    """
     variants: dict[int, Callable[..., Any]] = {}
 
     @functools.wraps(function)

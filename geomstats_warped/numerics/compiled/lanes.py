@@ -3,6 +3,7 @@
 Arithmetic, comparisons and `math` functions act on each lane alone. A comparison
 gives a mask, which cannot steer an ``if``: choose with `where`, and skip work with
 `any_lane`. Both take plain booleans too, so the same code compiles for floats.
+Lanes may also be the nodes of one quadrature, which `total` adds up.
 """
 
 import math
@@ -122,6 +123,7 @@ _define(min, lanes, [lanes, lanes], _extreme("<"))
 _define(abs, lanes, [lanes], _vector_function("fabs"))
 _define(math.sqrt, lanes, [lanes], _vector_function("sqrt"))
 _define(np.ceil, lanes, [lanes], _vector_function("ceil"))
+_define(np.floor, lanes, [lanes], _vector_function("floor"))
 _define(math.copysign, lanes, [lanes, lanes], _vector_function("copysign"))
 
 
@@ -142,3 +144,46 @@ def any_lane(context: Any, condition: Any) -> Any:
         return cgutils.is_not_null(builder, builder.bitcast(values[0], ir.IntType(WIDTH)))
 
     return types.boolean(condition), emit
+
+
+@intrinsic
+def total(context: Any, value: Any) -> Any:
+    """Return the sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pack, width = values[0], WIDTH
+        while width > 1:
+            width //= 2
+            index = ir.VectorType(ir.IntType(32), width)
+            halves = (index(POSITIONS[first : first + width]) for first in (0, width))
+            pack = builder.fadd(*(builder.shuffle_vector(pack, pack, half) for half in halves))
+        return builder.extract_element(pack, POSITIONS[0])
+
+    return types.float64(lanes), emit
+
+
+@intrinsic
+def lane(context: Any, value: Any, position: Any) -> Any:
+    """Return the number in one lane."""
+    signature = types.float64(lanes, types.intp)
+    return signature, lambda _, builder, __, values: builder.extract_element(*values)
+
+
+@intrinsic
+def gather(context: Any, array: Any, index: Any, offset: Any) -> Any:
+    """Return entry `index` + `offset` of a contiguous array; `index` is a float or lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, integer = context.make_array(array)(context, builder, values[0]).data, ir.IntType(32)
+
+        def read(position: Any) -> Any:
+            return builder.load(builder.gep(builder.gep(data, [position]), [values[2]]))
+
+        if index != lanes:
+            return read(builder.fptosi(values[1], integer))
+        positions, pack = builder.fptosi(values[1], ir.VectorType(integer, WIDTH)), values[1]
+        for own in POSITIONS:
+            pack = builder.insert_element(pack, read(builder.extract_element(positions, own)), own)
+        return pack
+
+    return index(array, index, types.intp), emit

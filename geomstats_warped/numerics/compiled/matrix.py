@@ -178,8 +178,7 @@ def workspace(context: Any, memory: Any) -> Any:
 
 
 def _allocate(context: Any, builder: Any, entry: Any, work: Any, height: Any, width: Any) -> Any:
-    # A function that takes memory leaves the long loops to others. Unrolling its own
-    # would only make it slow to compile.
+    # A function that takes memory leaves the long loops to others; see `few`.
     builder.function.attributes.add("optsize")
     free, end = cgutils.unpack_tuple(builder, builder.load(work), 2)
     matrix = _fields(context, builder, MatrixType(entry))
@@ -202,6 +201,20 @@ def empty(context: Any, work: Any, height: Any, width: Any) -> Any:
         return _allocate(context, builder, work.entry, *values)._getvalue()
 
     return MatrixType(work.entry)(work, _INDEX, _INDEX), emit
+
+
+@intrinsic
+def few(context: Any, count: Any) -> Any:
+    """Return ``range(count)``, and keep the loops of the calling function as they are.
+
+    Unrolling loops of a few steps makes them slow to compile, and no faster to run.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_function(range, signature)(builder, values)
+
+    return types.range_state64_type(_INDEX), emit
 
 
 @intrinsic

@@ -53,7 +53,7 @@ class Euclidean(Geometry):
     def exp(self, state: Array, velocity: Array) -> Array:
         return state + velocity
 
-    def log(self, start: Array, end: Array, memory: Array | None = None) -> Array:
+    def log(self, start: Array, end: Array) -> Array:
         return end - start
 
     def squared_dist(self, start: Array, end: Array) -> Array:

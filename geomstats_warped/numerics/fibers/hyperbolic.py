@@ -70,7 +70,7 @@ class Hyperbolic(Geometry):
     def transport(self, state: Ball, velocity: Array, vectors: Array) -> Array:
         return self._carry(state, velocity, vectors)[1]
 
-    def log(self, start: Ball, end: Ball, memory: Array | None = None) -> Array:
+    def log(self, start: Ball, end: Ball) -> Array:
         chord = end.x - start.x
         direction = start.gap * chord - dot(chord, chord)[:, None] * start.x
         stretch = ratio(np.sqrt(self.squared_dist(start, end)), norm(direction))

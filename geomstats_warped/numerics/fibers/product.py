@@ -92,7 +92,7 @@ class Product(Geometry):
     def exp(self, state: State, velocity: Array) -> Array:
         return np.hstack(self._each("exp", state, velocity))
 
-    def log(self, start: State, end: State, memory: Array | None = None) -> Array:
+    def log(self, start: State, end: State) -> Array:
         return np.hstack(self._each("log", start, end))
 
     def squared_dist(self, start: State, end: State) -> Array:

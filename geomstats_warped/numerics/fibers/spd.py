@@ -100,7 +100,7 @@ class SPD(Geometry):
         frame, _, basis = self._half_way(state, velocity)
         return self._moved(frame @ basis.mT, self._at_identity(state, vectors))
 
-    def log(self, start: Factored, end: Factored, memory: Array | None = None) -> Array:
+    def log(self, start: Factored, end: Factored) -> Array:
         _, logs, frame = diagonalize(start, end, with_frame=True)
         return self._moved(frame, 2 * logs[:, None] * np.eye(self.n))
 

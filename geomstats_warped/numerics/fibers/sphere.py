@@ -116,7 +116,7 @@ class Sphere(Geometry):
         arc = norm(velocity)[:, None]
         return np.cos(arc) * state + ratio(np.sin(arc), arc, 1.0) * velocity
 
-    def log(self, start: Array, end: Array, memory: Array | None = None) -> Array:
+    def log(self, start: Array, end: Array) -> Array:
         return angle(start, end)[:, None] * heading(start, end)
 
     def squared_dist(self, start: Array, end: Array) -> Array:

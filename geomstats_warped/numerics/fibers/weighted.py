@@ -75,7 +75,7 @@ class Weighted(Geometry):
     def exp(self, state: State, velocity: Array) -> Array:
         return self._base.exp(state, velocity)
 
-    def log(self, start: State, end: State, memory: Array | None = None) -> Array:
+    def log(self, start: State, end: State) -> Array:
         return self._base.log(start, end)
 
     def squared_dist(self, start: State, end: State) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
 from geomstats_warped.numerics.geometry import State
-from geomstats_warped.numerics.radial import RadialLaw
+from geomstats_warped.numerics.radial.law import RadialLaw
 from geomstats_warped.numerics.rows import EPS, Array, dot, norm, ratio, take
 from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
 

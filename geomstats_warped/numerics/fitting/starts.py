@@ -6,7 +6,7 @@ import numpy as np
 
 from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.fitting.likelihood import Likelihood, Sets
-from geomstats_warped.numerics.radial import LEVELS
+from geomstats_warped.numerics.radial.law import LEVELS
 from geomstats_warped.numerics.rows import Array, least_per_group, take
 
 #: Samples that are tried as locations. A cluster with 1/24 of the weight gets one.

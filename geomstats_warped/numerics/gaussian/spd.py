@@ -11,6 +11,7 @@ positive measure, which the Lanczos process evaluates stably.
 import functools
 
 import numpy as np
+from scipy.interpolate import PPoly
 from scipy.special import multigammaln
 
 from geomstats_warped.errors import ConvergenceError
@@ -18,7 +19,7 @@ from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.gaussian import spd_sampling
 from geomstats_warped.numerics.gaussian.factor import Factor, flat_cumulants
 from geomstats_warped.numerics.rows import Array
-from geomstats_warped.numerics.table import SPARSE, Table, tabulate
+from geomstats_warped.numerics.table import SPARSE, tabulate
 
 #: The range of log σ to tabulate. Above it the Pfaffian is 1 to rounding.
 LOG_RANGE = -21, 3
@@ -55,14 +56,14 @@ def log_pfaffian(n: int, sigma: float) -> Array:
 
 
 @functools.lru_cache(maxsize=32)
-def _pfaffian_table(n: int) -> Table:
+def _pfaffian_table(n: int) -> PPoly:
     def columns(logs: Array) -> Array:
         return np.transpose([log_pfaffian(n, sigma) for sigma in np.exp(logs)]) / _scales(n)
 
     table = tabulate(columns, *LOG_RANGE, SPARSE)
-    if table is None or (table.low, table.high) != LOG_RANGE:
+    if table is None or tuple(table.edges[[0, -1]]) != LOG_RANGE:
         raise ConvergenceError(f"The normaliser on SPD({n}) could not be tabulated.")
-    return table
+    return table.spline()
 
 
 def _scales(n: int) -> Array:
@@ -78,7 +79,7 @@ class SPDFactor(Factor):
 
     def _pfaffian(self, sigma: Array) -> Array:
         logs = np.log(sigma)
-        return _pfaffian_table(self.n)(logs) * _scales(self.n) * (logs < LOG_RANGE[1])
+        return np.where(logs < LOG_RANGE[1], _pfaffian_table(self.n)(logs).T * _scales(self.n), 0.0)
 
     def cumulants(self, sigma: Array) -> Array:
         n = self.n

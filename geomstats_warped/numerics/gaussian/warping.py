@@ -15,7 +15,8 @@ SCALE_STEPS = 8
 class GaussianWarping(Warping):
     """α² = ψ″/σ⁶ and β_q² = ψ_q′/(σ⁴ dim_q), over the parts q of all factors."""
 
-    extent, is_hadamard = (1e-9, 1e3), True
+    extent = 1e-9, 1e3
+    is_hadamard = is_costly = True
 
     def __init__(self, factors: Sequence[Factor]):
         self.factors = tuple(factors)
@@ -26,18 +27,17 @@ class GaussianWarping(Warping):
         """Return ψ, ψ′/σ², ψ″/σ⁴ and ψ‴/σ⁶ of each part."""
         return np.hstack([factor.cumulants(sigma) for factor in self.factors])
 
-    def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
+    def scales(self, sigma: Array) -> tuple[Array, Array]:
         _, c1, c2, _ = self.cumulants(sigma)
-        log_alpha = np.log(np.sqrt(c2.sum(axis=0)) / sigma)
-        return log_alpha, np.log(np.sqrt(c1 / self._dims) / sigma), (c2 / (2 * c1) - 2) / sigma
+        return np.sqrt(c2.sum(axis=0)) / sigma, (np.sqrt(c1 / self._dims) / sigma).T
 
-    def bends(self, sigma: Array) -> tuple[Array, Array]:
+    def jets(self, sigma: Array) -> tuple[Array, Array, Array]:
         # Derivatives here are by log σ, under which a = σα and k = σβ′/β.
         _, c1, c2, c3 = self.cumulants(sigma)
         a_square, quotient = c2.sum(axis=0), c2 / c1
         a_slope, k = c3.sum(axis=0) / (2 * a_square) - 2, quotient / 2 - 2
         k_slope = (c3 / c1 - quotient * (quotient + 2)) / 2
-        return (a_slope - 1) / sigma, (k * (a_slope - k) - k_slope) / a_square
+        return (a_slope - 1) / sigma, (k / sigma).T, ((k * (a_slope - k) - k_slope) / a_square).T
 
     def scale_for(self, mean_square: Array) -> Array:
         """Return the σ at which the mean squared distance ψ′ is `mean_square`."""

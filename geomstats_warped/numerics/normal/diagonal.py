@@ -119,7 +119,7 @@ class DiagonalGeometry(Geometry):
         )
         return half_plane.length(ROOT_2, np.sqrt(start.std * end.std), climb, shift), climb, shift
 
-    def log(self, start: Diagonal, end: Diagonal, memory: Array | None = None) -> Array:
+    def log(self, start: Diagonal, end: Diagonal) -> Array:
         length, climb, shift = self._offsets(start, end)
         rise, run = half_plane.heading(ROOT_2, start.std, climb, shift)
         return self.unwhiten(start, self.join(length * run, length * rise))

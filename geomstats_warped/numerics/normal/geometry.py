@@ -116,7 +116,7 @@ class NormalGeometry(Geometry):
         points, end = self._follow(state, velocity, True)
         return points, transform(end.frame, end.x, end.B)
 
-    def log(self, start: Normals, end: Normals, memory: Array | None = None) -> Array:
+    def log(self, start: Normals, end: Normals) -> Array:
         mean, logs, frame = reduction.principal(start, end, with_frame=True)
         return transform(frame, *shortest.velocity(mean, logs))
 

@@ -1,42 +1,24 @@
 """Warping functions that the user gives as Python functions."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
-from autograd import elementwise_grad
 
-from geomstats_warped.numerics.rows import Array
-from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart
+from geomstats_warped.numerics.derivatives import UserFunction
+from geomstats_warped.numerics.rows import Array, put
+from geomstats_warped.numerics.warped.engine import Engine
+from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart, jets_from
 
-EXTENT = 1e-35, 1e35
 #: Scales at which the functions are tried, to find where they are positive.
-SCAN = np.geomspace(*EXTENT, 5001)
-#: Derivatives are compared with differences at these chart coordinates, with this step.
-CHECKED, CHECK_STEP = np.linspace(-30, 30, 601), 1e-4
-#: A smaller relative change of a function may be its own rounding.
-CHECK_NOISE = 1e-12
-#: The two differences may agree by chance at so many scales.
-MAX_COINCIDENCES = 2
-
-
-def _name(index: int) -> str:
-    return f"betas[{index - 1}]" if index else "alpha"
-
-
-def derivative(function: Callable[..., Any], position: int = 0) -> Callable[..., Any]:
-    """Return the entrywise derivative of a function that may ignore its argument."""
-
-    def connected(*arguments: Any) -> Any:
-        return function(*arguments) + 0 * arguments[position]
-
-    return elementwise_grad(connected, position)
+SCAN = np.geomspace(*Warping.extent, 5001)
+#: The table's slope across a piece is good to this share of itself, and of the value.
+SLOPE_ERROR, SLOPE_NOISE = 1e-9, 1e-12
 
 
 class FunctionWarping(Warping):
-    """α and β_q as functions that autograd can differentiate twice."""
-
-    extent = EXTENT
+    """α and β_q as any smooth functions of an array."""
 
     def __init__(
         self,
@@ -44,49 +26,28 @@ class FunctionWarping(Warping):
         betas: Sequence[Callable[[Any], Any]],
         chart: Chart | None,
     ):
-        self._functions, self.n_parts = (alpha, *betas), len(betas)
+        self.functions = [UserFunction(alpha, "alpha")]
+        self.functions += [UserFunction(beta, f"betas[{q}]") for q, beta in enumerate(betas)]
+        self.n_parts = len(betas)
         chart = chart or find_chart(self._is_valid, self._is_edge, SCAN)
         if chart is None:
-            raise ValueError("alpha, betas: there is no σ at which all are finite and positive.")
+            self._refuse(SCAN)
         self.chart = chart
-        with np.errstate(all="ignore"):
-            self._check_derivatives()
+        inside = SCAN[SCAN.clip(*chart) == SCAN]
+        inside = np.r_[inside, chart.scale(np.array(chart.span(*self.extent)).mean())]
+        if not self._is_valid(inside).any():
+            self._refuse(inside)
 
-    def _check_derivatives(self) -> None:
-        """Refuse a function whose derivative autograd lost, which it then takes for zero."""
-        sigma = self.chart.scale(CHECKED)
-        sigma = sigma[(sigma > self.chart.low) & (sigma < self.chart.high)]
-        step = CHECK_STEP * self.chart.stretch(sigma)
-        values, change = self._values(sigma), self._values(sigma, 1) * step
-        short, long = (
-            (self._values(sigma + k * step) - self._values(sigma - k * step)) / (2 * k)
-            for k in (1, 2**0.5)
-        )
-        # Where the two differences disagree, at a kink or a fast wave, neither is evidence.
-        doubt = np.abs(short - long) + CHECK_NOISE * np.abs(values)
-        wrong = (doubt < CHECK_STEP * np.abs(short)) & (
-            np.abs(change / short - 1) > 10 * CHECK_STEP
-        )
-        for index in np.flatnonzero(wrong.sum(axis=1) > MAX_COINCIDENCES):
-            raise ValueError(
-                f"{_name(index)}: autograd's derivative does not match the values near "
-                f"σ = {np.median(sigma[wrong[index]]):.3g}. It cannot follow functions such as "
-                "np.polyval, np.where or np.asarray; write the function with autograd.numpy."
-            )
+    def _values(self, sigma: Array) -> Array:
+        return np.array([function(sigma) for function in self.functions])
 
-    def _values(self, sigma: Array, order: int = 0) -> Array:
-        rows = []
-        for index, function in enumerate(self._functions):
-            for _ in range(order):
-                function = derivative(function)
-            try:
-                rows.append(np.broadcast_to(function(sigma), sigma.shape).astype(float))
-            except (TypeError, ValueError) as error:
-                raise ValueError(
-                    f"{_name(index)} must map an array of scales to an array, in a way that "
-                    f"autograd can differentiate; write it with autograd.numpy. ({error})"
-                ) from error
-        return np.array(rows)
+    def _refuse(self, sigma: Array) -> NoReturn:
+        values = self._values(sigma)
+        never = ~((values > 0) & (values < np.inf)).any(axis=1)
+        if never.any():
+            name = self.functions[never.argmax()].name
+            raise ValueError(f"{name}: there is no σ at which it is finite and positive.")
+        raise ValueError("alpha, betas: there is no σ at which all are finite and positive.")
 
     def _is_valid(self, sigma: Array) -> Array:
         values = self._values(sigma)
@@ -95,11 +56,42 @@ class FunctionWarping(Warping):
     def _is_edge(self, sigma: Array) -> Array:
         return ~(self._values(sigma).min(axis=0) >= 0)
 
-    def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
+    def scales(self, sigma: Array) -> tuple[Array, Array]:
         values = self._values(sigma)
-        return np.log(values[0]), np.log(values[1:]), self._values(sigma, 1)[1:] / values[1:]
+        return values[0], values[1:].T
 
-    def bends(self, sigma: Array) -> tuple[Array, Array]:
-        values, first, second = (self._values(sigma, order) for order in range(3))
-        slope = first[0] / values[0]
-        return slope, (first[1:] * slope - second[1:]) / (values[1:] * values[0] ** 2)
+    def _differentiable(self) -> list[UserFunction]:
+        return self.functions
+
+    def traced_jets(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return the jets as autograd has them, unchecked; NaN where it has none."""
+        first, second = ([f.traced(sigma, order=order) for f in self.functions] for order in (1, 2))
+        return jets_from(self._values(sigma), np.array(first), np.array(second))
+
+
+class FunctionEngine(Engine):
+    """An engine whose table vouches for autograd, which is far cheaper than differences."""
+
+    warping: FunctionWarping
+
+    @functools.cached_property
+    @np.errstate(all="ignore")
+    def _is_traceable(self) -> bool:
+        """Whether autograd has the table's slopes on every piece."""
+        chart, edges, spline = self.warping.chart, self.pieces.edges, self.pieces.spline()
+        s, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)[:, None]
+        sigma = chart.scale(s)
+        alpha_slope, beta_slopes, _ = self.warping.traced_jets(sigma)
+        traced = np.column_stack([alpha_slope, -2 * beta_slopes]) * chart.stretch(sigma)[:, None]
+        traced[:, 0] += chart.stretch_slope(sigma)
+        allowed = (SLOPE_ERROR * np.abs(traced) + SLOPE_NOISE / widths) * chart.noise(s)[:, None]
+        return bool((np.abs(traced - spline(s, 1) / spline(s)) <= allowed).all())
+
+    def jets(self, sigma: Array) -> tuple[Array, Array, Array]:
+        if not self._is_traceable:
+            return self.warping.jets(sigma)
+        jets = self.warping.traced_jets(sigma)
+        unsure = np.flatnonzero(~(self.is_tabulated(sigma) & np.isfinite(jets[2]).all(axis=1)))
+        if unsure.size:
+            put(jets, unsure, self.warping.jets(sigma[unsure]))
+        return jets

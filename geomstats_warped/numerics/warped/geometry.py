@@ -1,5 +1,7 @@
 """Warped products, on points [x.ravel(), σ]."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import autograd.numpy as anp
@@ -9,8 +11,8 @@ from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.fibers.weighted import weighted_metric_gradient
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, dot, ratio, require
-from geomstats_warped.numerics.warped.profile import Link, Profile
+from geomstats_warped.numerics.rows import Array, dot, ratio, require, rows_of, take
+from geomstats_warped.numerics.warped.profile import Link, Profile, Shot
 
 
 class Scaled(NamedTuple):
@@ -32,7 +34,7 @@ class WarpedGeometry(Geometry):
         self.size, self.dim = fiber.size + 1, fiber.dim + 1
         self.is_hadamard = fiber.is_hadamard and profile.is_hadamard
         self.is_costly = fiber.is_costly or profile.footprint > 1
-        self.is_open, self.memory_size = fiber.is_open, fiber.n_parts
+        self.is_open, self.safe_length = fiber.is_open, profile.safe_length
 
     @property
     def footprint(self) -> int:
@@ -41,6 +43,11 @@ class WarpedGeometry(Geometry):
     @property
     def transport_footprint(self) -> int:
         return max(self.fiber.transport_footprint, self.profile.footprint)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest supported σ."""
+        return self.profile.bounds
 
     def checked(self, sigma: Array) -> Array:
         """Return scales, and refuse those that are not supported."""
@@ -135,46 +142,73 @@ class WarpedGeometry(Geometry):
         dists = np.sqrt(self.fiber.part_squared_dists(start.location, end.location))
         return self.profile.length(start.sigma, end.sigma, dists) ** 2
 
-    def log(self, start: Scaled, end: Scaled, memory: Array | None = None) -> Array:
+    def _across(self, start: Scaled, end: Scaled) -> tuple[Array, Array]:
+        """Return the logarithms in the fibres, and their lengths."""
         u = self.fiber.log(start.location, end.location)
-        dists = np.sqrt(self.fiber.part_inner(start.location, u, u))
-        length, rise, run = self.profile.connect(start.sigma, end.sigma, dists, memory)
+        return u, np.sqrt(self.fiber.part_inner(start.location, u, u))
+
+    def log(self, start: Scaled, end: Scaled) -> Array:
+        u, dists = self._across(start, end)
+        length, rise, run = self.profile.connect(start.sigma, end.sigma, dists)
         alpha, betas = self.profile.scales(start.sigma)
         weights = ratio(length[:, None] * run, betas * dists)
         return _join(self.fiber.scale_parts(start.location, u, weights), length * rise / alpha)
 
-    def _launch(self, state: Scaled, velocity: Array) -> tuple[Link, Array, Array, Array]:
-        """Return reduced velocities, with the speeds in the fibres, α and β."""
+    def _launch(self, state: Scaled, velocity: Array) -> tuple[Link, Array]:
+        """Return reduced velocities, with the speeds in the fibres."""
         alpha, betas = self.profile.scales(state.sigma)
         u = velocity[:, :-1]
         speeds = np.sqrt(self.fiber.part_inner(state.location, u, u))
         rise, run = alpha * velocity[:, -1], betas * speeds
         length = np.sqrt(rise**2 + dot(run, run))
         require(length < np.inf, "the tangent vector is too long for float64", OutOfRangeError)
-        return (
-            Link(length, ratio(rise, length), ratio(run, length[:, None])),
-            speeds,
-            alpha,
-            betas,
-        )
+        return Link(length, ratio(rise, length), ratio(run, length[:, None])), speeds
 
     def exp(self, state: Scaled, velocity: Array) -> Array:
-        link, speeds, _, _ = self._launch(state, velocity)
+        link, speeds = self._launch(state, velocity)
         shot = self.profile.shoot(state.sigma, link, None)
         shift = self.fiber.scale_parts(state.location, velocity[:, :-1], ratio(shot.travel, speeds))
         return _join(self.fiber.exp(state.location, shift), shot.sigma)
 
-    def transport(self, state: Scaled, velocity: Array, vectors: Array) -> Array:
-        """Turn the components along the geodesic, and rescale those across it."""
-        fiber, location, u, w = self.fiber, state.location, velocity[:, :-1], vectors[:, :-1]
-        link, speeds, alpha, betas = self._launch(state, velocity)
+    def _carried(
+        self, state: Scaled, u: Array, speeds: Array, vectors: Array, carry: Callable[..., Shot]
+    ) -> Array:
+        """Turn the components along the fibres' velocities `u`, and rescale those across."""
+        fiber, location, w = self.fiber, state.location, vectors[:, :-1]
+        alpha, betas = self.profile.scales(state.sigma)
         along = betas * ratio(fiber.part_inner(location, w, u), speeds)
-        shot = self.profile.shoot(state.sigma, link, (alpha * vectors[:, -1], along))
+        shot = carry((alpha * vectors[:, -1], along))
         end_alpha, end_betas = self.profile.scales(shot.sigma)
         turned = fiber.scale_parts(location, w, betas / end_betas)
         turned += fiber.scale_parts(location, u, ratio(shot.run - along, speeds * end_betas))
         shift = fiber.scale_parts(location, u, ratio(shot.travel, speeds))
         return _join(fiber.transport(location, shift, turned), shot.rise / end_alpha)
+
+    def transport(self, state: Scaled, velocity: Array, vectors: Array) -> Array:
+        link, speeds = self._launch(state, velocity)
+        shoot = functools.partial(self.profile.shoot, state.sigma, link)
+        return self._carried(state, velocity[:, :-1], speeds, vectors, shoot)
+
+    def long_transport(self, start: Scaled, end: Scaled, vectors: Array) -> Array:
+        u, dists = self._across(start, end)
+        carry = functools.partial(self.profile.carry, start.sigma, end.sigma, dists)
+        return self._carried(start, u, dists, vectors, carry)
+
+    def long_geodesic(self, start: Scaled, end: Scaled, times: Array) -> Array:
+        fiber, (u, dists) = self.fiber, self._across(start, end)
+        stations = self.profile.between(start.sigma, end.sigma, dists, times)
+        # Between opposite points, only the way back to the middle is the same way.
+        back = 2 * fiber.log(end.location, fiber.prepare(fiber.exp(start.location, u / 2)))
+        points = np.empty((len(u), len(times), self.size))
+        points[:, :, -1] = stations.sigma
+        for which, origin, velocity in ((times <= 0.5, start, u), (times > 0.5, end, back)):
+            rows, columns = np.nonzero(np.broadcast_to(which, points.shape[:2]))
+            location, shares = take(origin.location, rows), stations.travel[rows, columns]
+            if rows.size:
+                with rows_of(rows):
+                    shift = fiber.scale_parts(location, velocity[rows], ratio(shares, dists[rows]))
+                    points[rows, columns, :-1] = fiber.exp(location, shift)
+        return points
 
     def centroid(self, points: Array, average: Any) -> Array:
         sigma = np.clip(np.exp(average @ np.log(points[:, -1])), *self.profile.bounds)

@@ -8,7 +8,10 @@ import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.rows import TINY, Array, ratio, require
-from geomstats_warped.numerics.warped.profile import Link, Profile, Shot, rotate
+from geomstats_warped.numerics.warped.profile import Carry, Link, Profile, Shot, Stations, rotate
+
+#: Following a geodesic magnifies rounding by e to the power of its length over c.
+SAFE_ANGLE = 5.0
 
 
 def length(c: float, root_product: Array, climb: Array, shift: Array) -> Array:
@@ -51,7 +54,7 @@ class HalfSpace(Profile):
     bounds = TINY, 1 / TINY
 
     def __init__(self, c: float):
-        self.c = c
+        self.c, self.safe_length = c, SAFE_ANGLE * c
 
     def scales(self, sigma: Array) -> tuple[Array, Array]:
         return self.c / sigma, 1 / sigma[:, None]
@@ -62,11 +65,23 @@ class HalfSpace(Profile):
     def length(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Array:
         return length(self.c, np.sqrt(sigma_a * sigma_b), sigma_b - sigma_a, dists[:, 0])
 
-    def connect(self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None) -> Link:
+    def connect(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Link:
         rise, run = heading(self.c, sigma_a, sigma_b - sigma_a, dists[:, 0])
         return Link(self.length(sigma_a, sigma_b, dists), rise, run[:, None])
 
-    def shoot(self, sigma: Array, link: Link, carry: tuple[Array, Array] | None) -> Shot:
+    def shoot(self, sigma: Array, link: Link, carry: Carry | None) -> Shot:
         shot = shoot(self.c, sigma, link._replace(run=link.run[:, 0]))
         shot = shot._replace(travel=shot.travel[:, None], run=shot.run[:, None])
         return shot if carry is None else rotate(link, shot, carry)
+
+    def between(self, sigma_a: Array, sigma_b: Array, dists: Array, times: Array) -> Stations:
+        is_late = times > 0.5
+        start = np.where(is_late, sigma_b[:, None], sigma_a[:, None])
+        climb = np.where(is_late, -1, 1) * (sigma_b - sigma_a)[:, None]
+        lengths = self.length(sigma_a, sigma_b, dists)[:, None] * np.minimum(times, 1 - times)
+        shot = shoot(self.c, start, Link(lengths, *heading(self.c, start, climb, dists)))
+        return Stations(shot.sigma, shot.travel[:, :, None])
+
+    def carry(self, sigma_a: Array, sigma_b: Array, dists: Array, carry: Carry) -> Shot:
+        link, back = self.connect(sigma_a, sigma_b, dists), self.connect(sigma_b, sigma_a, dists)
+        return rotate(link, Shot(sigma_b, dists, -back.rise, back.run), carry)

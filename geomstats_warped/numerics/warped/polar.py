@@ -1,6 +1,8 @@
 """A warped product over a sphere, closed up smoothly at the origin of ℝⁿ."""
 
+import functools
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,12 +21,13 @@ FLAT_RADIUS = 1e-9
 #: The origin is stood in for by a point this much nearer to it than the problem
 #: is large, and a geodesic through it by one that misses it by as much.
 MISS = 1e-18
+#: With curvatures down to −½, a geodesic this long magnifies rounding 30 times.
+SAFE_LENGTH = 5.0
 
 
 class PolarWarping(Warping):
     """A warping over the unit sphere with β(σ) ≈ α(0) σ near 0."""
 
-    n_parts = 1
     #: The greatest supported radius.
     most: float
 
@@ -44,6 +47,13 @@ class Polar(NamedTuple):
     radius: Array
 
 
+def _direction(state: Polar, other: Polar) -> Array:
+    """Return the directions of points; the origin takes that of the other point."""
+    if state.radius.all():
+        return state.direction
+    return np.where(state.radius[:, None] == 0, other.direction, state.direction)
+
+
 def _magnification(reach: Array) -> Array:
     return np.where(reach > 0, np.maximum(FLAT_RADIUS / reach, 1.0), 1.0)
 
@@ -56,12 +66,12 @@ class PolarGeometry(Geometry):
     """Points σ·x of ℝⁿ with x a unit vector, under α(σ)²dσ² + β(σ)²|dx|²."""
 
     is_open = is_costly = True
-    memory_size = 1
+    safe_length = SAFE_LENGTH
 
     def __init__(self, size: int, warping: PolarWarping):
         self.size = self.dim = size
         self.fiber, self.profile, self.warping = sphere.Sphere(size), Engine(warping), warping
-        self.is_hadamard = warping.is_hadamard
+        self.is_hadamard, self.bounds = warping.is_hadamard, (0.0, warping.most)
 
     @property
     def footprint(self) -> int:
@@ -148,13 +158,11 @@ class PolarGeometry(Geometry):
         *problem, zoom = self._reduced(start, end)
         return (self.profile.length(*problem) / zoom) ** 2
 
-    def log(self, start: Polar, end: Polar, memory: Array | None = None) -> Array:
+    def log(self, start: Polar, end: Polar) -> Array:
         radius, other, angle, zoom = self._reduced(start, end)
-        length, rise, run = self.profile.connect(radius, other, angle, memory)
+        length, rise, run = self.profile.connect(radius, other, angle)
         radial, across = self._stretches(radius)
-        x, length = start.direction, length / zoom
-        if not start.radius.all():
-            x = np.where(start.radius[:, None] == 0, end.direction, x)
+        x, length = _direction(start, end), length / zoom
         velocity = sphere.heading(x, end.direction)
         velocity *= (length * run[:, 0] * (angle[:, 0] > 0) / across)[:, None]
         return velocity + (length * rise / radial)[:, None] * x
@@ -165,9 +173,8 @@ class PolarGeometry(Geometry):
         require(speed < np.inf, "the tangent vector is too long for float64", OutOfRangeError)
         reach = np.maximum(state.radius, speed)
         zoom = _magnification(reach)
-        x, radius = state.direction, _off_origin(zoom * state.radius, reach)
-        if not state.radius.all():
-            x = np.where(state.radius[:, None] == 0, direction, x)
+        x = _direction(state, Polar(direction, speed))
+        radius = _off_origin(zoom * state.radius, reach)
         side = sphere.heading(x, direction)
         radial, across = self._stretches(radius)
         rise, run = radial * dot(velocity, x), across * np.abs(dot(velocity, side))
@@ -198,15 +205,38 @@ class PolarGeometry(Geometry):
         end = np.where(link.length > 0, shot.sigma / zoom, state.radius)
         return self._land(x, side, shot, end, 0 * end)
 
-    def transport(self, state: Polar, velocity: Array, vectors: Array) -> Array:
-        (x, radius), side, link, _ = self._launch(state, velocity)
-        radial, across = self._stretches(radius)
+    def _carried(
+        self, start: Polar, side: Array, vectors: Array, carry: Callable[..., Shot]
+    ) -> Array:
+        """Turn the components in the plane of the geodesic, and rescale the rest."""
+        x, (radial, across) = start.direction, self._stretches(start.radius)
         rise, run = dot(vectors, x), dot(vectors, side)
-        shot = self.profile.shoot(radius, link, (radial * rise, (across * run)[:, None]))
+        shot = carry((radial * rise, (across * run)[:, None]))
         end_radial, end_across = self._stretches(shot.sigma)
         rest = vectors - rise[:, None] * x - run[:, None] * side
         turned = self._land(x, side, shot, shot.rise / end_radial, shot.run[:, 0] / end_across)
         return turned + (across / end_across)[:, None] * rest
+
+    def transport(self, state: Polar, velocity: Array, vectors: Array) -> Array:
+        start, side, link, _ = self._launch(state, velocity)
+        shoot = functools.partial(self.profile.shoot, start.radius, link)
+        return self._carried(start, side, vectors, shoot)
+
+    def long_transport(self, start: Polar, end: Polar, vectors: Array) -> Array:
+        radius, other, angle, _ = self._reduced(start, end)
+        x = _direction(start, end)
+        carry = functools.partial(self.profile.carry, radius, other, angle)
+        return self._carried(Polar(x, radius), sphere.heading(x, end.direction), vectors, carry)
+
+    def long_geodesic(self, start: Polar, end: Polar, times: Array) -> Array:
+        radius, other, angle, _ = self._reduced(start, end)
+        sigma, travel = self.profile.between(radius, other, angle, times)
+        self.checked(sigma)
+        x, y = _direction(start, end), _direction(end, start)
+        is_late = (times > 0.5)[:, None]
+        origin = np.where(is_late, y[:, None], x[:, None])
+        side = np.where(is_late, sphere.heading(y, x)[:, None], sphere.heading(x, y)[:, None])
+        return sigma[:, :, None] * (np.cos(travel) * origin + np.sin(travel) * side)
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Average in the normal coordinates of a flat model with the same β."""

@@ -7,7 +7,7 @@ that reduced problem. Velocities are of unit length, in an orthonormal frame:
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -31,7 +31,20 @@ class Shot(NamedTuple):
     run: Array
 
 
-def rotate(link: Link, shot: Shot, carry: tuple[Array, Array]) -> Shot:
+class Stations(NamedTuple):
+    """Points of geodesics: σ (rows, times), and the distance in each fibre.
+
+    That is counted from the start up to time ½, and back from the end after it.
+    """
+
+    sigma: Array
+    travel: Array
+
+
+Carry: TypeAlias = tuple[Array, Array]
+
+
+def rotate(link: Link, shot: Shot, carry: Carry) -> Shot:
     """Turn a vector as the velocity turned, which with one fibre is parallel transport."""
     rise, end_rise = link.rise.reshape(link.run.shape), shot.rise.reshape(link.run.shape)
     cosine, sine = rise * end_rise + link.run * shot.run, rise * shot.run - link.run * end_rise
@@ -50,6 +63,8 @@ class Profile(ABC):
     is_hadamard = False
     #: Numbers per row in a working array of its solvers.
     footprint = 1
+    #: As in `Geometry`.
+    safe_length = 0.0
 
     @property
     @abstractmethod
@@ -73,9 +88,17 @@ class Profile(ABC):
         """Return the distances between points this far apart in each fibre."""
 
     @abstractmethod
-    def connect(self, sigma_a: Array, sigma_b: Array, dists: Array, memory: Array | None) -> Link:
-        """Return the shortest geodesics. `memory` is as in `Geometry.log`."""
+    def connect(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Link:
+        """Return the shortest geodesics."""
 
     @abstractmethod
-    def shoot(self, sigma: Array, link: Link, carry: tuple[Array, Array] | None) -> Shot:
+    def shoot(self, sigma: Array, link: Link, carry: Carry | None) -> Shot:
         """Follow geodesics, carrying the vector (rise, run): by default the velocity."""
+
+    @abstractmethod
+    def between(self, sigma_a: Array, sigma_b: Array, dists: Array, times: Array) -> Stations:
+        """Return points of the shortest geodesics, each found from the nearer end."""
+
+    @abstractmethod
+    def carry(self, sigma_a: Array, sigma_b: Array, dists: Array, carry: Carry) -> Shot:
+        """Carry the vector (rise, run) along the shortest geodesics."""

@@ -1,167 +1,263 @@
-"""The shortest geodesic, where a warping allows several."""
+"""The shortest of all routes, by branch and bound on their two depths.
+
+The manual's page on mathematics proves the bounds. A box of depths is dropped once its
+lower bound is within `TOLERANCE` of the shortest path that is known.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics.rows import Array, least_per_group, put, take
-from geomstats_warped.numerics.warped import relaxation, turning
-from geomstats_warped.numerics.warped.tables import FAILED, SOLVED, Ends, Paths, Tables
+from geomstats_warped.numerics.compiled.jit import compiled, inlined, record
+from geomstats_warped.numerics.compiled.matrix import Matrix, empty, few, workspace
+from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.warped import bounds, momenta
+from geomstats_warped.numerics.warped.bounds import Extremes
+from geomstats_warped.numerics.warped.integrals import LENGTH_TAIL
+from geomstats_warped.numerics.warped.route import ABOVE, BELOW, FAILED, SOLVED
+from geomstats_warped.numerics.warped.solver import Solver, move
 
-#: Levels of s at which a detour is priced.
-N_LEVELS = 129
-#: The best few detours are tried, and so are fixed shares of the way to the
-#: furthest level that a shorter path could reach.
-N_DETOURS, SHARES = 3, np.array([0.35, 0.65, 0.9])
-#: Conjugate points need curvature times length squared of π². This bounds the
-#: change of the slope of log β times the length, which stands in for it.
-STRAIGHT = 0.5
-#: How far beyond the ends, in s, a start towards a pole goes.
-DIVE = 4.0
-#: A solved geodesic is preferred to anything unsolved that is not shorter by this.
-TIE = 1e-11
+#: No path is shorter than the result by more than this share of it.
+TOLERANCE = 1e-10
+#: Where a whole family of geodesics nearly ties, as between antipodes, so many routes
+#: do not prove that. They must then prove `LOOSEST`.
+MAX_ROUTES, LOOSEST = 2**14, 1e-3
+#: With this error of the momenta, a length is exact.
+ERROR = 1e-8
 
-
-def _merge(best: Paths, rows: Array, rivals: Paths) -> None:
-    """Replace paths by the shortest of their rivals, where that is shorter."""
-
-    def rank(paths: Paths) -> Array:
-        return paths.length * (1 + TIE * paths.status)
-
-    lead = least_per_group(rank(rivals), rows)
-    lead = lead[rank(rivals)[lead] < rank(best)[rows[lead]]]
-    put(best, rows[lead], take(rivals, lead))
+#: A route that was solved. `owner` tells for which problem, so slots need no clearing.
+ROUTE = record(below=float, above=float, length=float, gap=float, owner=int, row=int)
+#: A range of each depth, a lower bound on its lengths, and the side to split next.
+BOX = record(
+    near_below=float, far_below=float, near_above=float, far_above=float, bound=float, side=float
+)
+#: The shortest length so far, its route if it is in the table, and counts.
+PROGRESS = record(best=float, slot=int, owner=int, n_routes=int, n_boxes=int, has_failed=bool)
 
 
-class _Window:
-    """The levels of s that a shortest path can reach, and the best detours there."""
+class Search(NamedTuple):
+    """A hash table of routes, a heap of boxes, and a `PROGRESS`."""
 
-    def __init__(self, tables: Tables, ends: Ends):
-        both = np.column_stack([ends.start, ends.start + ends.change])
-        heights = np.interp(both, tables.grid, tables.heights)
-        log_betas = tables.at(both)[2]
-        across = np.sqrt(((np.exp(log_betas) * ends.dists.T[:, :, None]) ** 2).sum(axis=0))
-        climb = np.abs(heights[:, 1] - heights[:, 0])
-        self._tables, self._lower, self._upper = tables, heights.min(axis=1), heights.max(axis=1)
-        self._reach = across.min(axis=1) / 2
-
-        # A first look bounds the length, which narrows the second.
-        for _ in range(2):
-            inner = self.level(np.array([-1.0, 1.0]))
-            levels = inner[:, :1] + np.diff(inner) * np.linspace(0, 1, N_LEVELS)
-            log_a, k, log_betas = tables.at(levels)
-            spans = np.exp(log_betas) * ends.dists.T[:, :, None]
-            there = np.interp(levels, tables.grid, tables.heights)
-            detour = np.abs(there - heights[:, :1]) + np.abs(there - heights[:, 1:])
-            price = detour + np.sqrt((spans**2).sum(axis=0))
-            self._reach = np.minimum(self._reach, (price.min(axis=1) - climb) / 2)
-        padded = np.pad(price, ((0, 0), (1, 1)), constant_values=np.inf)
-        dips = (price < padded[:, :-2]) & (price <= padded[:, 2:])
-        order = np.where(dips, price, np.inf).argsort(axis=1)[:, :N_DETOURS]
-        self.detours = np.take_along_axis(np.where(dips, levels, np.nan), order, axis=1)
-        slopes = k / np.exp(log_a)
-        bending = np.ptp(slopes, axis=2).max(axis=0)
-        if len(k) > 1:
-            bending += np.abs(slopes).max(axis=(0, 2))
-        #: Where a geodesic may have a shorter rival.
-        self.is_bent = ~((bending * price.min(axis=1) < STRAIGHT) | tables.is_unique)
-
-    def level(self, shares: Array) -> Array:
-        """Return s at shares of the reach: below the ends if negative, else above."""
-        edge = np.where(shares < 0, self._lower[:, None], self._upper[:, None])
-        tables, heights = self._tables, edge + shares * self._reach[:, None]
-        return np.interp(heights, tables.heights[1:-1], tables.grid[1:-1])
-
-    def touches(self, sign: int) -> Array:
-        """Tell which windows reach the end of the table on the side −`sign`."""
-        grid, furthest = self._tables.grid, self.level(np.array([-1.1 * sign]))[:, 0]
-        return furthest <= grid[1] if sign > 0 else furthest >= grid[-2]
+    routes: Array
+    boxes: Array
+    progress: Array
 
 
-def _starting_shapes(ends: Ends, window: _Window) -> tuple[Array, Array]:
-    """Return the owners and the coefficients of paths to relax."""
-    u = relaxation.nodes()
-    chord = ends.start[:, None, None] + ends.change[:, None, None] * u
-    levels = np.hstack([window.detours, window.level(np.r_[-SHARES, SHARES])])
-    # A path sent straight at a pole stalls there; the fast path covers those.
-    limits = window.level(np.array([-1.0, 1.0]))
-    middle = ends.start + ends.change / 2
-    depth = np.abs(ends.change) / 2 + DIVE
-    levels = np.clip(levels, (middle - depth)[:, None], (middle + depth)[:, None])
-    bulges = [np.zeros_like(chord), (levels[:, :, None] - chord) * (1 - (2 * u - 1) ** 4)]
-    if ends.dists.shape[1] > 1:
-        # Each fibre may be cheapest on its own side.
-        wave = np.minimum(np.diff(limits) / 4, DIVE / 2)[:, :, None] * np.sin(2 * np.pi * u)
-        bulges += [wave, -wave]
-    bulge = np.hstack(bulges)
-    # Without rivals, the chord and the best detour are only two ways to one geodesic.
-    bulge[~window.is_bent, 2:] = np.nan
-    owners, which = np.nonzero(np.isfinite(bulge[:, :, 0]))
-    return owners, relaxation.coefficients(bulge[owners, which])
+def allocate(n_parts: int) -> tuple[Array, Search]:
+    """Return the floats and the records of a search."""
+    routes, boxes = np.zeros(2 * MAX_ROUTES, ROUTE), np.empty(4 * MAX_ROUTES, BOX)
+    return np.empty((MAX_ROUTES + 16) * (n_parts + 1)), Search(routes, boxes, np.zeros(1, PROGRESS))
 
 
-def _deep_starts(
-    tables: Tables, ends: Ends, sign: int, levels: Array, residual: float, best: Paths
-) -> None:
-    """Try turning points at each finite level that lies beyond both ends."""
-    nearer = sign * ends.start + np.minimum(sign * ends.change, 0.0)
-    rows, which = np.nonzero(sign * levels < nearer[:, None])
-    if rows.size:
-        rivals = turning.solve(tables, sign, take(ends, rows), residual, level=levels[rows, which])
-        _merge(best, rows, rivals)
+class State(NamedTuple):
+    """A search under way; `squares` holds the momenta of its routes."""
+
+    solver: Solver
+    extremes: Extremes
+    routes: Array
+    boxes: Array
+    progress: Any
+    squares: Matrix
+    #: The lengths at the corners of the box in hand.
+    lengths: Matrix
 
 
-def _general(tables: Tables, ends: Ends, residual: float) -> Paths:
-    """Try the fast path wherever it may apply; relax what that does not settle."""
-    count, window = len(ends.start), _Window(tables, ends)
-    best = Paths(np.full(count, np.inf), np.zeros(count), 0 * ends.dists, np.full(count, FAILED))
-    slopes = tables.at(np.array([ends.start, ends.start + ends.change]))[1]
-    for sign in (1, -1):
-        rows = np.flatnonzero((sign * slopes > 0).all(axis=(0, 1)))
-        if rows.size and not tables.trend:
-            _merge(best, rows, turning.solve(tables, sign, take(ends, rows), residual))
-        levels = np.full((count, 2), np.nan)
-        retry = rows[best.status[rows] == FAILED]
-        levels[retry, 0] = window.detours[retry, 0]
-        if tables.collapses(sign):
-            further = ends.start + np.where(sign * ends.change < 0, ends.change, 0.0) - sign * DIVE
-            levels[:, 1] = np.where(window.touches(sign), further, np.nan)
-        _deep_starts(tables, ends, sign, levels, residual, best)
-
-    owners, shapes = _starting_shapes(ends, window)
-    unsettled = (window.is_bent | (best.status != SOLVED))[owners]
-    if unsettled.any():
-        owners, shapes = owners[unsettled], shapes[unsettled]
-        _merge(
-            best,
-            owners,
-            relaxation.relax(tables, take(ends, owners), shapes, owners, best.length, residual),
-        )
-    return best
+@compiled(forceinline=True)
+def _recall(state: State, entry: Any) -> None:
+    """Put a solved route, with its momenta, in the solver."""
+    route = state.solver.route
+    route.path.depth_below, route.path.depth_above = entry.below, entry.above
+    route.path.gap, route.path.length = entry.gap, entry.length
+    for q in few(route.squares.rows):
+        route.squares[q] = state.squares[entry.row, q]
 
 
-def shortest(tables: Tables, ends: Ends, residual: float, memory: Array | None) -> Paths:
-    """Return the shortest geodesics, or the reason why there is none."""
-    if not tables.trend:
-        return _general(tables, ends, residual)
-    best = turning.solve(tables, tables.trend, ends, residual, memory)
-    doubtful = best.status == FAILED
-    if not tables.is_unique:
-        window, sign = _Window(tables, ends), tables.trend
-        if ends.dists.shape[1] > 1:
-            # With several fibres, a turning point alone does not single out a geodesic.
-            doubtful |= window.is_bent
-        elif window.is_bent.any():
-            bent = np.flatnonzero(window.is_bent)
-            furthest = window.level(np.array([-sign]))[:, 0]
-            rows, levels = turning.crossings(tables, sign, take(ends, bent), furthest[bent])
-            if rows.size:
-                rows = bent[rows]
-                rivals = turning.solve(tables, sign, take(ends, rows), residual, level=levels)
-                _merge(best, rows, rivals)
-                doubtful[rows[rivals.status == FAILED]] = True
-            # A path along the end of the table may be shorter still.
-            edge = np.where(window.is_bent & window.touches(sign), furthest, np.nan)
-            _deep_starts(tables, ends, sign, edge[:, None], residual, best)
-    if doubtful.any():
-        rows = np.flatnonzero(doubtful)
-        _merge(best, rows, _general(tables, take(ends, rows), residual))
-    return best
+@compiled(forceinline=True)
+def _slot(state: State, below: float, above: float) -> int:
+    """Return the place of a route in the hash table, or the free place for it."""
+    routes = state.routes
+    slot = int(math.sqrt(below) * 1234567891.0 + math.sqrt(above) * 3456789123.0) % len(routes)
+    while routes[slot].owner == state.progress.owner and (
+        routes[slot].below != below or routes[slot].above != above
+    ):
+        slot = (slot + 1) % len(routes)
+    return slot
+
+
+@inlined
+def _solve(state: State, below: float, above: float) -> None:
+    """Put a route in the solver, solving it from the last one if it is new."""
+    route, progress, slot = state.solver.route, state.progress, _slot(state, below, above)
+    entry = state.routes[slot]
+    if entry.owner != progress.owner:
+        move(state.solver, below, above)
+        aim = momenta.Aim(ERROR, LENGTH_TAIL, False, 0.0, progress.best)
+        progress.has_failed |= not momenta.maximize(state.solver, aim)
+        entry.below, entry.above, entry.gap = below, above, route.path.gap
+        entry.length, entry.owner, entry.row = route.path.length, progress.owner, progress.n_routes
+        progress.n_routes += 1
+        for q in few(route.squares.rows):
+            state.squares[entry.row, q] = route.squares[q]
+        if entry.length < progress.best * (1 - TOLERANCE / 10):
+            progress.best, progress.slot = entry.length, slot
+    _recall(state, entry)
+
+
+@compiled(forceinline=True)
+def _between(near: float, far: float, sag: float, climb: float) -> float:
+    """Return a lower bound between two lengths, which may sag or fall by `climb`."""
+    rise = abs(far - near)
+    dip = (4 * sag - rise) ** 2 / (16 * sag) if rise < 4 * sag else 0.0
+    return max(min(near, far) - (dip if sag < np.inf else sag), far - climb)
+
+
+@compiled(forceinline=True)
+def _range(box: Any, side: float) -> tuple[float, float]:
+    return (box.near_below, box.far_below) if side == BELOW else (box.near_above, box.far_above)
+
+
+@inlined
+def _assess(state: State, box: Any) -> None:
+    """Raise the bound of a box, and choose the side on which it is loosest.
+
+    A side is free while the momenta at its near corners allow its whole range, and its
+    far corners are then not needed. Bit 1 of a corner is the far depth below, and bit 2
+    that above.
+    """
+    solver, lengths, blocked, known, corner = state.solver, state.lengths, 0, 0, 0
+    while corner < 4:
+        if corner & ~blocked or known >> corner & 1:
+            corner += 1
+            continue
+        below = box.far_below if corner & 1 else box.near_below
+        _solve(state, below, box.far_above if corner & 2 else box.near_above)
+        lengths[corner], known, corner = solver.route.path.length, known | 1 << corner, 0
+        for bit, side in ((1, BELOW), (2, ABOVE)):
+            found = (
+                bounds.FREE if blocked & bit else bounds.survey(solver, side, *_range(box, side))
+            )
+            if found == bounds.CROWDED:
+                box.side = side
+                return
+            blocked |= bit * (found == bounds.BLOCKED)
+    _bound(state, box, blocked)
+
+
+@compiled
+def _bound(state: State, box: Any, blocked: int) -> None:
+    solver, lengths, best = state.solver, state.lengths, state.progress.best
+    down = up = 0.0, 0.0
+    if blocked & 1:
+        down = bounds.slack(solver, state.extremes, BELOW, box.near_below, box.far_below, best)
+    if blocked & 2:
+        up = bounds.slack(solver, state.extremes, ABOVE, box.near_above, box.far_above, best)
+    near = _between(lengths[0], lengths[1 & blocked], *down)
+    far = _between(lengths[2 & blocked], lengths[blocked], *down)
+    box.bound = max(box.bound, _between(near, far, *up))
+    box.side = BELOW if min(down[0], down[1]) > min(up[0], up[1]) else ABOVE
+
+
+@compiled(forceinline=True)
+def _copy(out: Any, box: Any) -> None:
+    out.near_below, out.far_below, out.bound = box.near_below, box.far_below, box.bound
+    out.near_above, out.far_above, out.side = box.near_above, box.far_above, box.side
+
+
+@compiled
+def _push(state: State, box: Any) -> None:
+    """Put a box on the heap if it may hold a shorter route."""
+    if box.bound < state.progress.best * (1 - TOLERANCE):
+        boxes, at = state.boxes, state.progress.n_boxes
+        state.progress.n_boxes += 1
+        while at > 0 and boxes[(at - 1) // 2].bound > box.bound:
+            _copy(boxes[at], boxes[(at - 1) // 2])
+            at = (at - 1) // 2
+        _copy(boxes[at], box)
+
+
+@compiled(forceinline=True)
+def _pop(state: State, out: Any) -> None:
+    """Move the box with the least bound from the heap to `out`."""
+    state.progress.n_boxes -= 1
+    boxes, count, at = state.boxes, state.progress.n_boxes, 0
+    _copy(out, boxes[0])
+    while 2 * at + 1 < count:
+        child = 2 * at + 1
+        child += child + 1 < count and boxes[child + 1].bound < boxes[child].bound
+        if boxes[child].bound >= boxes[count].bound:
+            break
+        _copy(boxes[at], boxes[child])
+        at = child
+    _copy(boxes[at], boxes[count])
+
+
+@compiled(forceinline=True)
+def _middle(near: float, far: float) -> float:
+    """Halve a range of depths, in logarithm where it is long."""
+    return math.expm1((math.log1p(near) + math.log1p(far)) / 2)
+
+
+@compiled
+def _open(state: State) -> bool:
+    """Start a search with two boxes in hand, unless the known geodesic is the only one."""
+    solver, progress, path = state.solver, state.progress, state.solver.route.path
+    progress.best, progress.slot = np.inf if path.status == FAILED else path.length, -1
+    progress.owner += 1
+    progress.n_routes, progress.n_boxes, progress.has_failed = 0, 0, False
+    below = bounds.furthest(solver, state.extremes, BELOW, progress.best)
+    above = bounds.furthest(solver, state.extremes, ABOVE, progress.best)
+    if path.status == SOLVED and bounds.is_unique(solver, state.extremes, below, above):
+        return False
+    box, half = state.boxes[-1], state.boxes[-2]
+    box.near_below = box.near_above = box.far_above = box.bound = 0.0
+    box.far_below = below
+    _copy(half, box)
+    half.far_above = above
+    # With one fibre, a shortest route leaves the ends on one side only.
+    half.far_below = below if solver.tables.n_parts > 1 else 0.0
+    box.far_below = below - half.far_below
+    return True
+
+
+@compiled
+def _branch(state: State) -> bool:
+    """Take the halves of the lowest box in hand, unless the search is over."""
+    progress, boxes = state.progress, state.boxes
+    slack = 1 - boxes[0].bound / progress.best if progress.n_boxes else 0.0
+    state.solver.route.path.slack = slack
+    is_full = progress.n_routes >= MAX_ROUTES or progress.n_boxes + 4 > len(boxes)
+    if slack <= TOLERANCE or is_full or progress.has_failed:
+        return False
+    box, half = boxes[-1], boxes[-2]
+    _pop(state, box)
+    _copy(half, box)
+    if box.side == BELOW:
+        box.far_below = half.near_below = _middle(box.near_below, box.far_below)
+    else:
+        box.far_above = half.near_above = _middle(box.near_above, box.far_above)
+    return True
+
+
+@inlined
+def improve(room: Array, search: Search, solver: Solver, extremes: Extremes) -> bool:
+    """Prove that the solver's path is the shortest, or else return True and a shorter route.
+
+    If neither can be done, the status of the path becomes `FAILED`.
+    """
+    path, progress, work = solver.route.path, search.progress[0], workspace(room)
+    squares, lengths = empty(work, MAX_ROUTES + 8, solver.tables.n_parts), empty(work, 4, 1)
+    state = State(solver, extremes, search.routes, search.boxes, progress, squares, lengths)
+    goes_on = _open(state)
+    while goes_on:
+        # The last two places of the heap hold the boxes in hand.
+        for place in range(-2, 0):
+            _assess(state, search.boxes[place])
+            _push(state, search.boxes[place])
+        goes_on = _branch(state)
+    path.n_routes = progress.n_routes
+    if progress.has_failed or not path.slack <= LOOSEST:
+        path.status, progress.slot = FAILED, -1
+    if progress.slot >= 0:
+        _recall(state, search.routes[progress.slot])
+    return progress.slot >= 0

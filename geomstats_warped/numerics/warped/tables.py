@@ -1,98 +1,164 @@
-"""A warping, tabulated for the solvers, with what its shape guarantees."""
+"""A warping as polynomials in the coordinate s, and their values in compiled code.
 
-import functools
+Column 0 is the rate a = dr/ds, where r is the vertical distance. Column 1 + q is
+u_q = 1/β_q², so that the potential V = Σ c_q² u_q is a sum of columns.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import comb
 
+from geomstats_warped.numerics.compiled.jit import compiled, record
+from geomstats_warped.numerics.compiled.lanes import Real, gather
 from geomstats_warped.numerics.rows import Array
-from geomstats_warped.numerics.table import FINE, Table, tabulate
+from geomstats_warped.numerics.table import Design, Pieces, tabulate
 from geomstats_warped.numerics.warped.warping import Warping
 
-#: A slope of log β, or a change in one, that may be the noise of a table.
-FLAT = 1e-8
-#: At an apex the table ends within a rounding of r, and β falls as a power of r.
-NEAR_EDGE, MIN_POWER = 1e-11, 1e-2
+#: The column of a. A plain integer would compile its functions a second time.
+RATE = np.intp(0)
+#: These pieces hold exp(2s) to rounding.
+DEGREE, DENSITY = 7, 16.0
+DESIGN = Design(DEGREE, DENSITY, 4e-15, 1e-10, 2**15, 14, least_size=0.0)
+#: A cheap function is also probed this often in each cell, for narrow features.
+PROBES = 128
+#: Within this range and its inverse, products of columns and momenta stay finite.
+MAX_VALUE = 1e260
+#: A smaller relative slope, across one piece, may be the rounding of its values.
+FLAT = 1e-14
+#: A rule or a step spans at most so many pieces, so that it misses no feature.
+PIECES_PER_STRIDE = 40
 
-#: How a solver ended: at a geodesic; at a path through a point where a fibre
-#: shrinks to nothing; outside the table; or nowhere.
-SOLVED, APEX, OUTSIDE, FAILED = range(4)
-
-
-class Ends(NamedTuple):
-    """Boundary problems: s at the start, its change to the end, and fibre distances."""
-
-    start: Array
-    change: Array
-    dists: Array
-
-
-class Paths(NamedTuple):
-    """Their solutions, with unit velocities at the start, and how each solver ended."""
-
-    length: Array
-    rise: Array
-    run: Array
-    status: Array
+#: The left edge; the longest step from here; and the first pieces, from this one on,
+#: in which some u_q falls, and in which some u_q rises.
+PIECE = record(left=float, width=float, stride=float, rises_until=int, falls_until=int)
 
 
-class Tables:
-    """log a, k_q and log β_q as functions of s, with a = dr/ds and k = d log β/ds."""
+class Tables(NamedTuple):
+    """The polynomials of a warping on [low, high], flattened for `gather`."""
 
-    def __init__(self, warping: Warping):
-        chart, count = warping.chart, warping.n_parts
+    low: float
+    high: float
+    n_parts: int
+    #: For each cell of width 1/DENSITY, the number of its pieces and the first of them.
+    cells: Array
+    coefficients: Array
+    #: A `PIECE` for each, and an empty one at `high`.
+    pieces: Array
+    #: For each piece and fibre, the least and the greatest slope of u_q.
+    slopes: Array
 
-        def columns(s: Array) -> Array:
-            sigma = chart.scale(s)
-            log_alpha, log_betas, slopes = warping.logs(sigma)
-            stretch = chart.stretch(sigma)
-            # Near a finite end, rounding σ moves s visibly; undo that to first order.
-            k, drift = slopes * stretch, s - chart.coordinate(sigma)
-            log_a = log_alpha + np.log(stretch) + drift * chart.stretch_slope(sigma)
-            return np.vstack([log_a, k, log_betas + drift * k])
 
-        table = tabulate(columns, *chart.span(*warping.extent), FINE, chart.noise)
-        if table is None:
-            raise ValueError("alpha, betas: the functions are nowhere smooth and positive.")
-        self._whole, self.low, self.high = table, table.low, table.high
-        self.rates = table.columns(slice(1 + count))
+def columns_of(warping: Warping, sigma: Array) -> Array:
+    """Return the columns at scales, from the warping itself."""
+    alpha, betas = warping.scales(sigma)
+    columns = np.vstack([alpha * warping.chart.stretch(sigma), 1 / (betas * np.abs(betas)).T])
+    return np.where((columns > 1 / MAX_VALUE) & (columns < MAX_VALUE), columns, np.nan)
 
-        self.grid = table.grid()
-        log_a, self.k, log_betas = self.at(self.grid)
-        self._a = np.exp(log_a)
-        #: +1 or −1 if every β rises or falls with s, and 0 otherwise.
-        self.trend = int(self.k.min() > -FLAT) - int(self.k.max() < FLAT)
-        # β is convex in r where dβ/dr = βk/a never falls.
-        turns = np.diff(self.k) - self.k[:, :-1] * np.expm1(np.diff(log_a - log_betas))
-        is_convex = (turns > -FLAT * (np.abs(self.k[:, 1:]) + np.diff(self.grid))).all()
-        #: Whether each boundary problem has one geodesic only.
-        self.is_unique = bool(self.trend or count == 1) and (warping.is_hadamard or is_convex)
 
-    def collapses(self, sign: int) -> bool:
-        """Tell whether a fibre shrinks to nothing at a finite distance, towards −`sign`."""
-        edge = 0 if sign > 0 else -1
-        is_near = self._a[edge] < NEAR_EDGE * self._a[np.abs(self.grid).argmin()]
-        return bool(is_near and (sign * self.k[:, edge]).max() > MIN_POWER)
+def fit(warping: Warping) -> Pieces:
+    """Tabulate the columns wherever they are smooth."""
+    chart = warping.chart
 
-    def at(self, s: Array) -> tuple[Array, Array, Array]:
-        """Return log a, k and log β at `s`."""
-        columns = self._whole(s)
-        middle = (len(columns) + 1) // 2
-        return columns[0], columns[1:middle], columns[middle:]
+    def columns(s: Array) -> Array:
+        sigma = chart.scale(s)
+        values = columns_of(warping, sigma)
+        # Near a finite end, rounding σ moves s visibly. There the columns are
+        # exponentials, whose rate two more points tell; undo the move with that.
+        near = np.flatnonzero(chart.noise(s) > DENSITY)
+        if near.size:
+            own = sigma[near]
+            below, above = (chart.shifted(own, step / DENSITY) for step in (-0.25, 0.25))
+            drift = (s[near] - chart.coordinate(own)) / chart.difference(below, above)
+            values[:, near] *= (columns_of(warping, above) / columns_of(warping, below)) ** drift
+        return values
 
-    @functools.cached_property
-    def heights(self) -> Array:
-        """The vertical distance r on the grid, roughly, from where it is smallest."""
-        steps = np.diff(self.grid) * np.sqrt(self._a[1:]) * np.sqrt(self._a[:-1])
-        anchor = np.abs(self.grid).argmin() if steps[0] > FLAT * steps.mean() else 0
-        return np.r_[-steps[:anchor][::-1].cumsum()[::-1], 0, steps[anchor:].cumsum()]
+    design = DESIGN._replace(probes=0 if warping.is_costly else PROBES)
+    pieces = tabulate(columns, *chart.span(*warping.extent), design, chart.noise)
+    if pieces is None:
+        raise ValueError("alpha, betas: the functions are nowhere smooth and positive.")
+    return pieces
 
-    @functools.cached_property
-    def derivatives(self) -> Table:
-        """The derivatives of log a and of k."""
-        return self.rates.derivative()
 
-    @functools.cached_property
-    def second_derivatives(self) -> Table:
-        """The second derivative of log a."""
-        return self.derivatives.columns(slice(1)).derivative()
+def _first_false(flags: Array) -> Array:
+    positions = np.where(flags, len(flags), np.arange(len(flags)))
+    return np.r_[np.minimum.accumulate(positions[::-1])[::-1], len(flags)]
+
+
+def pack(fitted: Pieces) -> Tables:
+    """Lay out pieces for compiled code, with their strides and where they are monotone."""
+    edges, counts, coefficients = fitted
+    pieces = np.zeros(len(edges), PIECE)
+    pieces["left"], pieces["width"] = edges, np.r_[np.diff(edges), 1 / DENSITY]
+    # Strides shrink towards narrow pieces, so that none jumps over them.
+    own = PIECES_PER_STRIDE * pieces["width"]
+    pieces["stride"] = np.minimum(
+        np.minimum.accumulate(own - edges / 2) + edges / 2,
+        np.minimum.accumulate((own + edges / 2)[::-1])[::-1] - edges / 2,
+    )
+    # The Bernstein coefficients of a slope bound it.
+    k = np.arange(DEGREE)[:, None]
+    to_bernstein = (k + 1) * comb(k.T, k) / comb(DEGREE - 1, k)
+    slopes = coefficients[:, 1:, 1:] @ to_bernstein
+    slopes = np.stack([slopes.min(axis=2), slopes.max(axis=2)], axis=2)
+    relative = slopes / coefficients[:, 1:, :1]
+    pieces["rises_until"] = _first_false((relative >= -FLAT).all(axis=(1, 2)))
+    pieces["falls_until"] = _first_false((relative <= FLAT).all(axis=(1, 2)))
+    cells = np.column_stack([counts, counts.cumsum() - counts]).astype(float).ravel()
+    low, high, n_parts = float(edges[0]), float(edges[-1]), slopes.shape[1]
+    return Tables(low, high, n_parts, cells, coefficients.ravel(), pieces, slopes.ravel())
+
+
+class Place(NamedTuple):
+    """A piece, the first of its coefficients, a share x of it, and dx/ds."""
+
+    piece: Real
+    address: Real
+    x: Real
+    stretch: Real
+
+
+@compiled(forceinline=True)
+def locate(tables: Tables, base: float, offset: Real) -> Place:
+    """Return the place of s = base + offset. Past the table, its end pieces continue."""
+    first, last = tables.low * DENSITY, tables.high * DENSITY - 1
+    cell = min(last, max(first, np.floor((base + offset) * DENSITY)))
+    count = gather(tables.cells, 2 * (cell - first), 0)
+    x = ((base * DENSITY - cell) + offset * DENSITY) * count
+    whole = min(count - 1, max(0.0, np.floor(x)))
+    piece = gather(tables.cells, 2 * (cell - first), 1) + whole
+    return Place(piece, piece * ((tables.n_parts + 1) * (DEGREE + 1)), x - whole, count * DENSITY)
+
+
+@compiled(forceinline=True)
+def piece_at(tables: Tables, base: float, offset: float) -> int:
+    """Return the number of the piece that holds s = base + offset."""
+    return int(locate(tables, base, offset).piece)
+
+
+@compiled(forceinline=True)
+def stride_at(tables: Tables, base: float, offset: float) -> float:
+    """Return the longest step from s = base + offset."""
+    return tables.pieces[piece_at(tables, base, offset)].stride
+
+
+@compiled(forceinline=True)
+def evaluate(tables: Tables, place: Place, column: int) -> tuple[Real, Real, Real]:
+    """Return a column at the left edge of the piece, its change since, and its slope.
+
+    Differences between near places keep more digits when taken part by part.
+    """
+    first, x = column * (DEGREE + 1), place.x
+    change = gather(tables.coefficients, place.address, first + DEGREE)
+    slope = change
+    for power in range(DEGREE - 1, 0, -1):
+        change = change * x + gather(tables.coefficients, place.address, first + power)
+        slope = slope * x + change
+    return gather(tables.coefficients, place.address, first), change * x, slope * place.stretch
+
+
+@compiled(forceinline=True)
+def value(tables: Tables, place: Place, column: int) -> Real:
+    """Return a column."""
+    edge, change, _ = evaluate(tables, place, column)
+    return edge + change

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geomstats_warped.numerics.derivatives import UserFunction
 from geomstats_warped.numerics.rows import Array
 
 #: A chart stops this close to a finite end, where σ has three digits of the gap.
@@ -45,7 +46,7 @@ class Chart(NamedTuple):
         size = np.log1p(gap / (lower - self.low)) + np.log1p(gap / (self.high - upper))
         return np.copysign(size, sigma_b - sigma_a)
 
-    def shifted(self, sigma: Array, change: Array) -> Array:
+    def shifted(self, sigma: Array, change: Array | float) -> Array:
         """Return the σ whose s is greater by `change`."""
         growth = (sigma - self.low) / self._room(sigma) * np.exp(change)
         return (self.low + growth) / (1 + growth / self.high)
@@ -90,20 +91,47 @@ def find_chart(
 
 
 class Warping(ABC):
-    """The functions α and β_q of one model, evaluated directly."""
+    """The functions α and β_q of a warped metric ``α(σ)² dσ² + Σ β_q(σ)² Q_q``.
 
-    n_parts: int
+    A subclass defines `scales`, and sets `n_parts` if there are several fibres.
+    """
+
+    #: The number of fibres.
+    n_parts = 1
     chart = Chart()
-    #: The scales to tabulate.
-    extent: tuple[float, float]
+    #: The least and the greatest σ to support, where the functions are smooth.
+    extent: tuple[float, float] = 1e-35, 1e35
     #: Whether every β is known to be convex in the vertical distance, all of
     #: them rising or all falling, on a complete manifold.
     is_hadamard = False
+    #: Whether `scales` is slow, and has no narrow features. It is then called only to
+    #: build a table, which stands in for it.
+    is_costly = False
 
     @abstractmethod
-    def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
-        """Return log α, and log β and β′/β of shape (n_parts, rows)."""
+    def scales(self, sigma: Array) -> tuple[Array, Array]:
+        """Return α, of shape (rows,), and β, of shape (rows, n_parts)."""
 
-    @abstractmethod
-    def bends(self, sigma: Array) -> tuple[Array, Array]:
-        """Return α′/α, and −(d²β/dr²)/β of shape (n_parts, rows)."""
+    def jets(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return α′/α, β′/β, and the curvature of the plane of σ and each fibre.
+
+        By default they come from `scales`. Closed forms are faster.
+        """
+        found = [function.jet(sigma, *self.chart) for function in self._differentiable()]
+        return jets_from(*np.swapaxes(found, 0, 1))
+
+    def _differentiable(self) -> list[UserFunction]:
+        """Return α and each β as a function of its own."""
+
+        def beta(q: int) -> UserFunction:
+            return UserFunction(lambda sigma: self.scales(sigma)[1][:, q], f"β[{q}]")
+
+        alpha = UserFunction(lambda sigma: self.scales(sigma)[0], "α")
+        return [alpha, *map(beta, range(self.n_parts))]
+
+
+def jets_from(values: Array, first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """Return what `Warping.jets` does, from rows for α and each β and their derivatives."""
+    slopes = first / values
+    curvatures = (slopes[1:] * slopes[0] - second[1:] / values[1:]) / values[0] ** 2
+    return slopes[0], slopes[1:].T, curvatures.T

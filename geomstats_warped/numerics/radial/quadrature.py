@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from geomstats_warped.numerics import gauss
-from geomstats_warped.numerics.radial_mass import UNBOUNDED_TAIL, USABLE, Frames, Mass
+from geomstats_warped.numerics.radial.mass import UNBOUNDED_TAIL, USABLE, Frames, Mass
 from geomstats_warped.numerics.rows import Array, take
 
 #: Nodes of a panel, and panels over the mass of a mode at the start.

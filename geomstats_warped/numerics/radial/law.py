@@ -5,16 +5,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.interpolate import PPoly
 
 from geomstats_warped.errors import ConvergenceError
-from geomstats_warped.numerics import radial_mass, radial_quadrature
 from geomstats_warped.numerics.derivatives import Slopes, UserFunction
 from geomstats_warped.numerics.gaussian.hyperbolic import log_sphere_area
-from geomstats_warped.numerics.radial_mass import FINEST_SCAN, NEGLIGIBLE, SCAN, USABLE, Mass
-from geomstats_warped.numerics.radial_quadrature import MAX_TAIL, Cover, Integrals
+from geomstats_warped.numerics.radial import mass, quadrature
+from geomstats_warped.numerics.radial.mass import FINEST_SCAN, NEGLIGIBLE, SCAN, USABLE, Mass
+from geomstats_warped.numerics.radial.quadrature import MAX_TAIL, Cover, Integrals
 from geomstats_warped.numerics.rejection import rejection_sample
 from geomstats_warped.numerics.rows import EPS, Array, take
-from geomstats_warped.numerics.table import SPARSE, Table, tabulate
+from geomstats_warped.numerics.table import SPARSE, tabulate
 from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart
 
 #: The scales that are tabulated. Each further decade costs time at construction.
@@ -44,29 +45,29 @@ BEYOND_MASS = 3.0
 LEVELS = np.array([0.1, 0.3, 0.6, 0.9, 0.998, 1.0])
 
 _FAULTS = {
-    radial_mass.NO_MASS: "is −inf at every distance tried, which are a factor e apart",
-    radial_mass.NOT_A_NUMBER: "is NaN at distances where the law needs a value",
-    radial_mass.UNBOUNDED_CORE: "does not integrate over the base space: it has a pole",
-    radial_mass.UNBOUNDED_TAIL: (
+    mass.NO_MASS: "is −inf at every distance tried, which are a factor e apart",
+    mass.NOT_A_NUMBER: "is NaN at distances where the law needs a value",
+    mass.UNBOUNDED_CORE: "does not integrate over the base space: it has a pole",
+    mass.UNBOUNDED_TAIL: (
         "does not integrate over the base space within the range of float64; it must fall "
         "faster with the distance than the volume grows"
     ),
-    radial_quadrature.SINGULAR_CORE: (
+    quadrature.SINGULAR_CORE: (
         "has a cusp at distance 0 whose Fisher information is infinite, or converges too "
         "slowly for float64"
     ),
-    radial_quadrature.ROUGH: (
+    quadrature.ROUGH: (
         "has a Fisher information that does not converge near the distance {:.3g}: it is "
         "infinite there, as where a density ends abruptly, or the values are too rough"
     ),
-    radial_quadrature.DISCONTINUOUS: "jumps at some distance: its Fisher information is infinite",
+    quadrature.DISCONTINUOUS: "jumps at some distance: its Fisher information is infinite",
 }
 
 
 class RadialLaw(Warping):
     """The laws exp f(d(x, x̄), σ) on a space of constant `curvature`: −1, 0 or 1."""
 
-    n_parts, extent = 1, EXTENT
+    n_parts, extent, is_costly = 1, EXTENT, True
 
     def __init__(
         self, log_density: Callable[..., Any], dim: int, curvature: int, chart: Chart | None
@@ -117,7 +118,7 @@ class RadialLaw(Warping):
 
     def _require_no_thin_shell(self) -> None:
         finest = Mass(self.log_density, self._mass.dim, self._mass.curvature, FINEST_SCAN)
-        found = radial_quadrature.integrate(finest, self._checked_slope, self._reference)[0]
+        found = quadrature.integrate(finest, self._checked_slope, self._reference)[0]
         if found.log_mass - self._template[0].log_mass > MAX_MISSED:
             raise ValueError(
                 "log_density has a shell of mass that is too thin to be found for every σ. If it "
@@ -144,7 +145,7 @@ class RadialLaw(Warping):
 
     def _integrate(self, sigma: Array, stride: int = 1) -> tuple[Integrals, Cover]:
         slope = functools.partial(self._checked_slope, stride=stride)
-        return radial_quadrature.integrate(self._mass, slope, sigma)
+        return quadrature.integrate(self._mass, slope, sigma)
 
     def slope(self, r: Array, sigma: Array, by: int) -> Array:
         """Return the derivative of f `by` r (0) or σ (1), at r > 0."""
@@ -199,28 +200,29 @@ class RadialLaw(Warping):
         return np.array([log_a, np.log(location / dim) / 2, log_mass + log_sphere_area(dim)])
 
     @functools.cached_property
-    def _tables(self) -> tuple[Table, Table, Table]:
-        """Return log a, log β and log Z by the chart's s, with two derivatives."""
+    def _spline(self) -> PPoly:
+        """Return log a, log β and log Z by the chart's s."""
         table = tabulate(self._columns, *self._span, SPARSE, self.chart.noise)
         if table is None:
             raise ValueError(
                 "log_density has a Fisher information that is nowhere a smooth, positive "
                 "function of σ; it may have a shell too thin for a scan in steps of 3%."
             )
-        return table, table.derivative(), table.derivative().derivative()
+        return table.spline()
 
     def _lookup(self, sigma: Array, order: int) -> Array:
-        table, s = self._tables[order], self.chart.coordinate(sigma)
-        return np.where((s >= table.low) & (s <= table.high), table(s), np.nan)
+        return np.moveaxis(self._spline(self.chart.coordinate(sigma), order), -1, 0)
 
-    def logs(self, sigma: Array) -> tuple[Array, Array, Array]:
-        values, stretch = self._lookup(sigma, 0), self.chart.stretch(sigma)
-        return values[0] - np.log(stretch), values[1:2], self._lookup(sigma, 1)[1:2] / stretch
+    def scales(self, sigma: Array) -> tuple[Array, Array]:
+        rate, beta = np.exp(self._lookup(sigma, 0)[:2])
+        return rate / self.chart.stretch(sigma), beta[:, None]
 
-    def bends(self, sigma: Array) -> tuple[Array, Array]:
+    def jets(self, sigma: Array) -> tuple[Array, Array, Array]:
         (log_a, *_), (a_slope, k, _), (_, k_slope, _) = (self._lookup(sigma, i) for i in range(3))
-        alpha_slope = (a_slope - self.chart.stretch_slope(sigma)) / self.chart.stretch(sigma)
-        return alpha_slope, ((k * (a_slope - k) - k_slope) * np.exp(-2 * log_a))[None]
+        stretch = self.chart.stretch(sigma)
+        alpha_slope = (a_slope - self.chart.stretch_slope(sigma)) / stretch
+        curvature = (k * (a_slope - k) - k_slope) * np.exp(-2 * log_a)
+        return alpha_slope, (k / stretch)[:, None], curvature[:, None]
 
     def log_normalizer(self, sigma: Array, order: int = 0) -> Array:
         """Return log Z, or with `order` 1 its derivative by σ."""
@@ -230,8 +232,8 @@ class RadialLaw(Warping):
     def log_quantiles(self) -> tuple[Array, Array]:
         """Some log σ, rising, and a row for each with the log radii at `LEVELS`."""
         with np.errstate(all="ignore"):
-            cover, _ = radial_quadrature.cover(self._mass, self._surveyed)
-            y = radial_quadrature.quantiles(cover, LEVELS)
+            cover, _ = quadrature.cover(self._mass, self._surveyed)
+            y = quadrature.quantiles(cover, LEVELS)
             y[:, -1] = self._mass.edge(y[:, -1], self._surveyed)
         return np.log(self._surveyed), np.log(self._mass.radius(y))
 
@@ -259,7 +261,7 @@ class RadialLaw(Warping):
             return np.concatenate(
                 [self.draw(half, count, rng) for half in np.array_split(sigma, 2)]
             )
-        (frames, panels, _, density), is_covered = radial_quadrature.cover(self._mass, scales)
+        (frames, panels, _, density), is_covered = quadrature.cover(self._mass, scales)
         if not is_covered.all():
             lost = scales[is_covered.argmin()]
             raise ConvergenceError(f"log_density is too rough to sample at σ = {lost:.6g}.")

@@ -1,0 +1,113 @@
+"""Warpings with valleys, where geodesics compete and linger."""
+
+import numpy as np
+import pytest
+from geomstats.geometry.euclidean import Euclidean
+from geomstats.geometry.hypersphere import Hypersphere
+from numpy.testing import assert_allclose, assert_array_equal
+
+import geomstats_warped as gw
+from studies import shortest_warped as study
+from tests.catalog import inverse, one, reference
+
+LINE = Euclidean(1)
+BETAS = {
+    "2 + sin(r) + r/20": lambda r: 2 + np.sin(r) + r / 20,
+    "2 + sin(r)": lambda r: 2 + np.sin(r),
+    "1.5 + sin(3*r) + r/20": lambda r: 1.5 + np.sin(3 * r) + r / 20,
+}
+WAVY = {name: gw.WarpedManifold(LINE, one, beta).metric for name, beta in BETAS.items()}
+
+
+@pytest.mark.parametrize("row", reference("warped_valleys"), ids=lambda row: f"{row['dist']:.4g}")
+def test_reference_distances(row):
+    metric, a, b = WAVY[row["beta"]], [0, row["sigma_a"]], [row["fiber_dist"], row["sigma_b"]]
+    assert_allclose(metric.dist([a, b], [b, a]), row["dist"], rtol=0, atol=1e-8)
+    assert_allclose(metric.norm(metric.log(b, a), a), row["dist"], rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("shift", [5, 40, 1e3, 1e7])
+def test_a_geodesic_that_lingers_meets_both_ends(shift):
+    metric, a, b = WAVY["2 + sin(r)"], [0, 20], [shift, 20]
+    times = np.linspace(0, 1, 9)
+    path, length = metric.geodesic(a, b)(times), metric.dist(a, b)
+    assert_allclose(path[[0, -1]], [a, b], rtol=1e-14)
+    assert_allclose(metric.dist(path[:-1], path[1:]), length / 8, rtol=1e-9)
+    carried = metric.parallel_transport(metric.log(b, a), a, end_point=b)
+    assert_allclose(carried, -metric.log(a, b), rtol=1e-10)
+    if shift > 100:
+        assert_allclose(path[4], [shift / 2, 5.5 * np.pi], rtol=1e-12)
+
+
+@pytest.mark.parametrize("shift", [1e-9, 1, 30, 500])
+def test_the_geodesic_of_a_neck_is_that_of_the_hyperbolic_plane(shift):
+    metric = gw.WarpedManifold(LINE, inverse, lambda s: np.cosh(np.log(s))).metric
+    r, s, times = 1.5, np.array([-2, 0, 1.5, 3]), np.array([0.01, 0.3, 0.5, 0.8])
+    a, b = [0, np.exp(r)], np.column_stack([np.full(4, shift), np.exp(s)])
+    half = np.sinh((r - s) / 2) ** 2 + np.cosh(r) * np.cosh(s) * np.sinh(shift / 2) ** 2
+    length = 2 * np.arcsinh(np.sqrt(half))[:, None]
+    assert_allclose(metric.dist(a, b), length[:, 0], rtol=1e-12)
+    early, late = (np.sinh(t * length) / np.sinh(length) for t in (1 - times, times))
+    height = np.arcsinh(early * np.sinh(r) + late * np.sinh(s)[:, None])
+    assert_allclose(np.log(metric.geodesic(a, b)(times)[..., 1]), height, atol=1e-10)
+
+
+def test_times_past_the_ends_continue_the_geodesic():
+    metric, a, b = WAVY["2 + sin(r)"], [0, 20], [1, 21]
+    times = np.array([1.7, -0.4, 0.2, 0.9])
+    followed = metric.exp(times[:, None] * metric.log(b, a), a)
+    assert_allclose(metric.geodesic(a, b)(times), followed, rtol=1e-11)
+
+
+def test_transport_to_an_end_agrees_with_transport_by_direction():
+    warped = study.Warped(3, np.random.default_rng(3))
+    metric, a = warped.metric, warped.points(20)
+    velocity, vector = 0.3 * warped.headings(a), warped.headings(a)
+    b = metric.exp(velocity, a)
+    gap = metric.parallel_transport(vector, a, end_point=b)
+    gap -= metric.parallel_transport(vector, a, velocity)
+    assert metric.norm(gap, b).max() < 1e-10
+
+
+def test_transport_turns_steadily_while_a_geodesic_waits():
+    # At σ = 1 the potential of equal momenta has a peak, and each log β has slope ±¼.
+    betas = [
+        lambda s, k=k: (1 + k * np.tanh(np.log(s)) - np.tanh(np.log(s)) ** 2 / 9) ** -0.5
+        for k in (0.5, -0.5)
+    ]
+    metric, shift = gw.WarpedManifold([LINE, LINE], inverse, betas).metric, 30.0
+    angle = shift * np.sqrt(2) / 4
+    carried = metric.parallel_transport([0, 0, 1], [0, 0, 1], end_point=[shift, shift, 1])
+    expected = [np.sin(angle) / np.sqrt(2), -np.sin(angle) / np.sqrt(2), np.cos(angle)]
+    assert_allclose(carried, expected, atol=1e-9)
+
+
+def test_three_sphere_past_both_poles():
+    space = gw.WarpedManifold([Hypersphere(1)] * 2, one, [np.sin, np.cos])
+    u, v = 2.53, 2.21
+    a, b = [1, 0, 1, 0, 0.2], [np.cos(u), np.sin(u), np.cos(v), np.sin(v), 1.4]
+    assert_allclose(space.metric.dist(a, b), 1.833471203485, rtol=1e-12)
+
+
+def test_three_sphere_on_random_pairs():
+    assert study.three_sphere(30, np.random.default_rng(1)).max() < 1e-10
+
+
+@pytest.mark.parametrize("n_fibers", [1, 2, 3])
+@pytest.mark.parametrize("family", study.FAMILIES, ids=lambda family: family.__name__)
+def test_a_slice_of_the_study(family, n_fibers):
+    warped = study.Warped(n_fibers, np.random.default_rng([n_fibers, 1000]))
+    assert family(warped, max(1, study.FAMILIES[family] // 4)).max() < study.limit(family)
+
+
+def test_a_result_does_not_depend_on_its_batch():
+    warped = study.Warped(2, np.random.default_rng(7))
+    a, b = warped.points(12), warped.points(12, 30)
+    alone = [warped.metric.log(end, start) for start, end in zip(a, b, strict=True)]
+    assert_array_equal(warped.metric.log(b, a), alone)
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_units_do_not_matter(unit):
+    metric = gw.WarpedManifold(LINE, lambda r: unit, lambda r: 2 + np.sin(r) + r / 20).metric
+    assert_allclose(metric.dist([0, 20], [60 * unit, 26]) / unit, 104.71144735, rtol=1e-10)
