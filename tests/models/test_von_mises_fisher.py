@@ -135,3 +135,10 @@ def test_a_long_geodesic_meets_both_ends(angle):
     assert_allclose(space.metric.dist(path[1:], path[:-1]), space.metric.dist(a, b) / 5, rtol=1e-9)
     carried = space.metric.parallel_transport(space.metric.log(b, a), a, end_point=b)
     assert space.metric.norm(carried + space.metric.log(a, b), b) < 1e-8
+
+
+def test_a_long_geodesic_continues_through_the_origin():
+    point = np.array([0, 1e4, 0])
+    path = Laws(3).metric.geodesic(np.zeros(3), point)([-1, 0, 1])
+    assert_allclose(path, [-point, 0 * point, point], atol=1e-7)
+    assert not path[1].any()

@@ -27,8 +27,9 @@ from geomstats_warped.numerics.warped.tables import (
 
 #: Routes end this far inside the table.
 EDGE = 1 / 128
-#: Before there is a bracket, a step grows by this factor at most.
-MAX_GROWTH = 3.0
+#: Before there is a bracket, a step grows by this factor at most, or to a part of a stride.
+#: Below a small kink that part shrinks, or a slope made of rounding could leave the valley.
+MAX_GROWTH, SMALL_KINK = 3.0, 1e-3
 #: Next to a pole, kinks fade into the rounding of the table. A small one is followed
 #: in short steps, so that its root is met first; at the last depth it counts as zero.
 FINE_KINK, MAX_FINE_STEP = 1e-5, 3.0
@@ -120,10 +121,11 @@ def _advance(bracket: Bracket, kink: float, most: float, stride: float, pace: fl
     slope, forecast = -(2 * pace + abs(kink) / angle) / (1 + angle**2), abs(kink) / 10
     if bracket.step < np.inf:
         slope = (kink - bracket.last_kink) / (angle - bracket.last_angle)
-        longest, forecast = max(longest, MAX_GROWTH * bracket.step), abs(kink * bracket.last_kink)
+        longest = max(longest * min(1.0, abs(kink) / SMALL_KINK), MAX_GROWTH * bracket.step)
+        forecast = abs(kink * bracket.last_kink)
     target = secant = _depth(angle - kink / slope) if slope < 0 else math.copysign(np.inf, -kink)
     if shallow < 0 or deep == np.inf:
-        longest = min(longest, MAX_FINE_STEP) if kink**2 < FINE_KINK else longest
+        longest = min(longest, MAX_FINE_STEP) if abs(kink) < SMALL_KINK else longest
         least = 4 * NARROW * depth + 1e-32
         if not least < abs(target - depth) < longest:
             target = depth - math.copysign(min(max(abs(target - depth), least), longest), kink)

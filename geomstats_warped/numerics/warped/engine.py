@@ -26,7 +26,7 @@ SHOT = record(change=float, status=int)
 
 
 class Solutions(NamedTuple):
-    """The records of pairs, their fibre distances, and their squared solver."""
+    """The records of pairs, their fibre distances, and their squared momenta."""
 
     paths: Array
     dists: Array

@@ -197,8 +197,11 @@ class WarpedGeometry(Geometry):
     def long_geodesic(self, start: Scaled, end: Scaled, times: Array) -> Array:
         fiber, (u, dists) = self.fiber, self._across(start, end)
         stations = self.profile.between(start.sigma, end.sigma, dists, times)
-        # Between opposite points, only the way back to the middle is the same way.
-        back = 2 * fiber.log(end.location, fiber.prepare(fiber.exp(start.location, u / 2)))
+        if fiber.is_hadamard:
+            back = fiber.log(end.location, start.location)
+        else:
+            # Between opposite points, only the way back to the middle is the same way.
+            back = 2 * fiber.log(end.location, fiber.prepare(fiber.exp(start.location, u / 2)))
         points = np.empty((len(u), len(times), self.size))
         points[:, :, -1] = stations.sigma
         for which, origin, velocity in ((times <= 0.5, start, u), (times > 0.5, end, back)):

@@ -16,8 +16,8 @@ from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped import integrals
 from geomstats_warped.numerics.warped.flow import Flight, follow
 from geomstats_warped.numerics.warped.integrals import Leg
-from geomstats_warped.numerics.warped.momenta import assess
-from geomstats_warped.numerics.warped.route import BELOW
+from geomstats_warped.numerics.warped.newton import LONG_WAIT, solve_step
+from geomstats_warped.numerics.warped.route import BELOW, find_stops
 from geomstats_warped.numerics.warped.solver import Solver
 from geomstats_warped.numerics.warped.tables import (
     RATE,
@@ -30,6 +30,8 @@ from geomstats_warped.numerics.warped.tables import (
 #: A hop changes the distance from its peak by at most this factor, and magnifies
 #: rounding about as much.
 HOP = 8.0
+#: The speed at a smooth peak is nearly exponential in its time, so few steps find it.
+MAX_HURRIES = 4
 
 #: The end that a walk starts from and its rise there; the time so far; the next share
 #: to visit; and how following its hops ended.
@@ -162,16 +164,31 @@ def _pass(plan: Itinerary, heading: float, side: float) -> None:
 
 
 @inlined
+def _share_time(solver: Solver) -> None:
+    """Give each peak the time that is left for it.
+
+    Waiting cannot take much time away, so a smooth peak is passed faster instead.
+    """
+    route = solver.route
+    route.path.max_tail = integrals.VELOCITY_TAIL
+    find_stops(solver.tables, route)
+    for done in range(MAX_HURRIES + 1):
+        integrals.sweep(solver.tables, route, solver.nodes)
+        solve_step(route, solver.newton)
+        hurries = False
+        for j in few(route.path.n_stops if done < MAX_HURRIES else 0):
+            stop = route.stops[j]
+            if stop.decay * stop.extra_time < -LONG_WAIT:
+                stop.gap, hurries = stop.gap * math.exp(-2 * stop.decay * stop.extra_time), True
+        if not hurries:
+            break
+
+
+@inlined
 def walk(plan: Itinerary) -> None:
     """Walk the solver's geodesic from one end."""
     solver, route, side = plan.solver, plan.solver.route, plan.walk.side
-    route.path.max_tail = integrals.VELOCITY_TAIL
-    assess(solver, np.True_)
-    for j in few(route.path.n_stops):
-        stop = route.stops[j]
-        if stop.is_peak and stop.decay > 0 and stop.extra_time < 0:
-            # Time cannot be taken away by waiting, so the path passes faster.
-            stop.gap, stop.extra_time = stop.gap * math.exp(-2 * stop.decay * stop.extra_time), 0.0
+    _share_time(solver)
     for q in few(solver.tables.n_parts):
         plan.flight.momenta[q] = math.sqrt(route.squares[q])
         solver.other_spare[q] = route.swept[q] = 0.0

@@ -58,7 +58,7 @@ class Aim(NamedTuple):
 
 
 @inlined
-def assess(solver: Solver, turns: bool) -> float:
+def _assess(solver: Solver, turns: bool) -> float:
     """Find the Newton step from the present momenta, and return their length, or NaN."""
     tables, route, newton = solver.tables, solver.route, solver.newton
     if not find_stops(tables, route):
@@ -86,7 +86,7 @@ def maximize(solver: Solver, aim: Aim) -> bool:
     # With one fibre the Hessian is exact, so even the first step leaves its square.
     square = np.inf if route.dists.rows == 1 else 0.0
     for _ in range(MAX_ROUGH if noise > NOISE else MAX_ITERATIONS):
-        length = assess(solver, aim.turns)
+        length = _assess(solver, aim.turns)
         n_level += damping == 1 and abs(length - best) < LEVEL * length
         if length >= best * (1 - noise):
             damping = damping if best == -np.inf else min(1.0, 4 * damping)

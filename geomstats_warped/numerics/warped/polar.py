@@ -230,13 +230,19 @@ class PolarGeometry(Geometry):
 
     def long_geodesic(self, start: Polar, end: Polar, times: Array) -> Array:
         radius, other, angle, _ = self._reduced(start, end)
-        sigma, travel = self.profile.between(radius, other, angle, times)
-        self.checked(sigma)
+        sigma, travel = self.profile.between(radius, other, angle, times.clip(0, 1))
         x, y = _direction(start, end), _direction(end, start)
         is_late = (times > 0.5)[:, None]
         origin = np.where(is_late, y[:, None], x[:, None])
         side = np.where(is_late, sphere.heading(y, x)[:, None], sphere.heading(x, y)[:, None])
-        return sigma[:, :, None] * (np.cos(travel) * origin + np.sin(travel) * side)
+        points = sigma[:, :, None] * (np.cos(travel) * origin + np.sin(travel) * side)
+        # Past an end a geodesic may cross the origin, which only `exp` can do.
+        for near, far, shares in ((start, end, times), (end, start, 1 - times)):
+            points[:, shares == 0] = (near.radius[:, None] * near.direction)[:, None]
+            velocity = self.log(near, far) if (shares < 0).any() else 0
+            for index in np.flatnonzero(shares < 0):
+                points[:, index] = self.exp(near, shares[index] * velocity)
+        return points
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Average in the normal coordinates of a flat model with the same β."""

@@ -33,7 +33,9 @@ BOX = record(
     near_below=float, far_below=float, near_above=float, far_above=float, bound=float, side=float
 )
 #: The shortest length so far, its route if it is in the table, and counts.
-PROGRESS = record(best=float, slot=int, owner=int, n_routes=int, n_boxes=int, has_failed=bool)
+PROGRESS = record(
+    best=float, slot=int, owner=int, n_routes=int, n_boxes=int, n_cuts=int, has_failed=bool
+)
 
 
 class Search(NamedTuple):
@@ -204,7 +206,7 @@ def _open(state: State) -> bool:
     solver, progress, path = state.solver, state.progress, state.solver.route.path
     progress.best, progress.slot = np.inf if path.status == FAILED else path.length, -1
     progress.owner += 1
-    progress.n_routes, progress.n_boxes, progress.has_failed = 0, 0, False
+    progress.n_routes, progress.n_boxes, progress.n_cuts, progress.has_failed = 0, 0, 0, False
     below = bounds.furthest(solver, state.extremes, BELOW, progress.best)
     above = bounds.furthest(solver, state.extremes, ABOVE, progress.best)
     if path.status == SOLVED and bounds.is_unique(solver, state.extremes, below, above):
@@ -226,7 +228,9 @@ def _branch(state: State) -> bool:
     progress, boxes = state.progress, state.boxes
     slack = 1 - boxes[0].bound / progress.best if progress.n_boxes else 0.0
     state.solver.route.path.slack = slack
-    is_full = progress.n_routes >= MAX_ROUTES or progress.n_boxes + 4 > len(boxes)
+    # Each cut adds at most one box to the heap.
+    progress.n_cuts += 1
+    is_full = progress.n_routes >= MAX_ROUTES or progress.n_cuts + 4 > len(boxes)
     if slack <= TOLERANCE or is_full or progress.has_failed:
         return False
     box, half = boxes[-1], boxes[-2]
