@@ -100,6 +100,23 @@ def test_a_slice_of_the_study(family, n_fibers):
     assert family(warped, max(1, study.FAMILIES[family] // 4)).max() < study.limit(family)
 
 
+@pytest.mark.parametrize(("n_fibers", "seed", "row"), [(2, 14, None), (2, 48, None), (3, 20, 20)])
+def test_geodesics_that_linger_in_several_valleys(n_fibers, seed, row):
+    warped = study.Warped(n_fibers, np.random.default_rng([n_fibers, seed]))
+    a, b, metric = warped.points(30), warped.points(30, 300), warped.metric
+    a, b = (a, b) if row is None else (a[[row]], b[[row]])
+    early, late = np.moveaxis(metric.geodesic(a, b)([0.5, 0.5 + 1e-14]), 1, 0)
+    assert np.all(metric.norm(late - early, early) < study.WRONG_VECTOR * metric.dist(a, b))
+
+
+@pytest.mark.parametrize("offset", 10.0 ** np.arange(-16, -5))
+def test_ends_on_either_side_of_a_ridge(offset):
+    sphere, angle = gw.WarpedManifold(Hypersphere(1), one, np.sin).metric, np.array([0.1, 2.907])
+    a = [1, 0, np.pi / 2 - offset]
+    b = np.column_stack([np.cos(angle), np.sin(angle), np.full(2, np.pi / 2 + offset)])
+    assert_allclose(sphere.norm(sphere.log(b, a), a), angle, rtol=1e-9)
+
+
 def test_a_result_does_not_depend_on_its_batch():
     warped = study.Warped(2, np.random.default_rng(7))
     a, b = warped.points(12), warped.points(12, 30)

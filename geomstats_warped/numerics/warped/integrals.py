@@ -32,7 +32,8 @@ from geomstats_warped.numerics.warped.tables import (
 #: A path never quite reaches a smooth peak. At this gap its vertical speed is rounding,
 #: so it is taken to wait there.
 MIN_GAP = 1e-28
-#: Rounding can make R² vanish past a turning point. No true node has less than this.
+#: A turn of V that is lost in rounding can make a drop negative, or zero. Its size then
+#: stands in for it, down to this R², which no true node has.
 LEAST_SQUARE = 1e-40
 #: The gap of any peak but the highest is a difference of heights, with this rounding.
 GAP_NOISE = 2e-15
@@ -152,7 +153,7 @@ def sample(tables: Tables, route: Route, nodes: Nodes, leg: Leg, x: Real, pack: 
         drop += nodes.drops[pack, q]
     if any_lane(x < NEAR * leg.stride):
         drop = where(x < NEAR * leg.stride, _near_drop(route.series, x), drop)
-    nodes.speed[pack], nodes.height[pack] = max(stop.gap + max(drop, 0.0), LEAST_SQUARE), height
+    nodes.speed[pack], nodes.height[pack] = max(stop.gap + abs(drop), LEAST_SQUARE), height
     nodes.distance[pack] = x
     return value(tables, place, RATE)
 
