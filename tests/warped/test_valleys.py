@@ -117,6 +117,14 @@ def test_ends_on_either_side_of_a_ridge(offset):
     assert_allclose(sphere.norm(sphere.log(b, a), a), angle, rtol=1e-9)
 
 
+@pytest.mark.parametrize("beta", [lambda r: 2 + np.sin(3 * r), lambda r: 1 + r])
+def test_a_path_along_the_edge_is_no_geodesic(beta):
+    metric = gw.WarpedManifold(LINE, one, beta).metric
+    for call in (metric.dist, metric.log):
+        with pytest.raises(gw.OutOfRangeError, match="shortest path leaves"):
+            call([0, 0.05], [0.9, 0.04])
+
+
 def test_a_result_does_not_depend_on_its_batch():
     warped = study.Warped(2, np.random.default_rng(7))
     a, b = warped.points(12), warped.points(12, 30)

@@ -176,6 +176,19 @@ def _next(solver: Solver, bracket: Bracket, side: float, accuracy: Accuracy) -> 
 
 
 @compiled
+def _is_at_edge(solver: Solver, level: float) -> bool:
+    """Tell whether a level is within rounding of a finite end of r.
+
+    There β is flat to rounding whatever its slope in r, which looks like a valley.
+    """
+    tables, path = solver.tables, solver.route.path
+    rate = value(tables, locate(tables, level, 0.0), RATE)
+    lower = value(tables, locate(tables, path.start, 0.0), RATE)
+    upper = value(tables, locate(tables, path.start, path.width), RATE)
+    return rate < min(VANISHING * path.length, FINE_KINK * max(lower, upper))
+
+
+@compiled
 def _status(solver: Solver, tolerance: float) -> int:
     """Tell a geodesic from a path that the end of the table holds back."""
     tables, path, status = solver.tables, solver.route.path, SOLVED
@@ -187,6 +200,10 @@ def _status(solver: Solver, tolerance: float) -> int:
             if end.wait + rate > VANISHING * path.length:
                 return OUTSIDE
             status = APEX if kink < -FINE_KINK else status
+    for j in few(path.n_stops):
+        stop = solver.route.stops[j]
+        if stop.wait > FINE_KINK * path.length and _is_at_edge(solver, stop.level):
+            return OUTSIDE
     return status
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.numerics.compiled import dense
-from geomstats_warped.numerics.compiled.jit import inlined
+from geomstats_warped.numerics.compiled.jit import compiled
 from geomstats_warped.numerics.compiled.matrix import few
 from geomstats_warped.numerics.warped import integrals, step
 from geomstats_warped.numerics.warped.newton import (
@@ -57,7 +57,7 @@ class Aim(NamedTuple):
     rival: float = np.inf
 
 
-@inlined
+@compiled(forceinline=True)
 def _assess(solver: Solver, turns: bool) -> float:
     """Find the Newton step from the present momenta, and return their length, or NaN."""
     tables, route, newton = solver.tables, solver.route, solver.newton
@@ -76,7 +76,7 @@ def _assess(solver: Solver, turns: bool) -> float:
     return length
 
 
-@inlined
+@compiled
 def maximize(solver: Solver, aim: Aim) -> bool:
     """Improve the momenta and set the length of the path; tell whether that converged."""
     route, newton, path = solver.route, solver.newton, solver.route.path
