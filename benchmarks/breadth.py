@@ -42,7 +42,7 @@ SPACES = {
         100_000,
     ),
     "warped, convex": (gw.WarpedManifold(Hypersphere(2), lambda s: 1, anp.sinh), 100_000),
-    "warped, concave": (gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, anp.log1p), 10_000),
+    "warped, log1p": (gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, anp.log1p), 10_000),
     "warped, neck": (gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, lambda s: s + 1 / s), 1000),
 }
 

@@ -40,18 +40,35 @@ for name, (space, (a, b)) in batches.items():
 
 TIMER = """
 import time
+from geomstats.geometry.euclidean import Euclidean
+from geomstats.geometry.spd_matrices import SPDMatrices
 from geomstats.learning.frechet_mean import FrechetMean
 from sklearn.datasets import load_iris
 start = time.perf_counter()
 import geomstats_warped as gw
 imported = time.perf_counter()
-space = gw.MultivariateNormalDistributions(4)
-species = space.maximum_likelihood_fit(load_iris().data.reshape(3, 50, 4))
-space.metric.dist_pairwise(species), FrechetMean(space).fit(species)
+space = {}
+points = {}
+space.metric.dist_pairwise(points), FrechetMean(space).fit(points)
 print(imported - start, time.perf_counter() - imported)
 """
-header("seconds", "import after geomstats", "the README's example")
-with tempfile.TemporaryDirectory() as cache:
-    command, environment = [sys.executable, "-c", TIMER], {**os.environ, "NUMBA_CACHE_DIR": cache}
-    for name in ("first run", "later runs"):
-        row(name, *map(float, subprocess.check_output(command, env=environment).split()))
+DRAWN = "space.random_point(3)"
+JOBS = {
+    "the README's example": (
+        "gw.MultivariateNormalDistributions(4)",
+        "space.maximum_likelihood_fit(load_iris().data.reshape(3, 50, 4))",
+    ),
+    "von Mises–Fisher": ("gw.VonMisesFisherDistributions(3)", DRAWN),
+    "Gaussians on SPD(3)": ("gw.RiemannianGaussianDistributions(SPDMatrices(3))", DRAWN),
+    "a β that is not convex": (
+        "gw.WarpedManifold(Euclidean(1), lambda s: 1 / s, lambda s: s / (1 + s))",
+        DRAWN,
+    ),
+}
+header("seconds", "first run", "later runs", "import after geomstats")
+for name, job in JOBS.items():
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-c", TIMER.format(*job)]
+        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+        first, later = (subprocess.check_output(command, env=environment).split() for _ in range(2))
+    row(name, float(first[1]), float(later[1]), float(later[0]))

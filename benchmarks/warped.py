@@ -1,14 +1,65 @@
-"""Von Mises–Fisher laws and Riemannian Gaussians, beside geomstats and pyRiemann."""
+"""Warped metrics on one thread, beside geomstats and pyRiemann."""
 
 from functools import partial
 
+import joblib
 import numpy as np
 from common import header, one_by_one, rng, row, seconds, spd_seconds, wishart
+from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.hypersphere import Hypersphere
 from geomstats.geometry.spd_matrices import SPDMatrices
 from pyriemann.datasets import sample_gaussian_spd
+from threadpoolctl import threadpool_limits
 
 import geomstats_warped as gw
+
+threadpool_limits(1)
+joblib.parallel_config(n_jobs=1)
+COUNT = 40_000
+LINE, CIRCLE = Euclidean(1), Hypersphere(1)
+
+
+def scales(count, low, high):
+    """Draw two batches of log-uniform scales."""
+    return low * (high / low) ** rng.random((2, count))
+
+
+def directions(count, n):
+    """Draw two batches of unit vectors."""
+    return Hypersphere(n - 1).random_uniform(2 * count).reshape(2, count, n)
+
+
+def measure(name, space, parts, units):
+    """Print the ratios of a space to geomstats' SPD distance."""
+    metric, (a, b) = space.metric, space.pack(*parts)
+    velocity = metric.log(b, a)
+    metric.exp(velocity[0], a[0])
+    calls = (metric.dist, a, b), (metric.log, b, a), (metric.exp, velocity, a)
+    dist, *others = (seconds(partial(*call)) / len(a) for call in calls)
+    singles = (one_by_one(*call) / units[1] for call in calls)
+    row(name, dist * 1e6, *(time / units[0] for time in (dist, *others)), *singles)
+
+
+header("space", "dist, µs", "dist", "log", "exp", "one dist", "one log", "one exp")
+units = spd_seconds(wishart(COUNT, 3))
+for n, low, high in [(3, 1, 100), (3, 1e-3, 1e6), (768, 10, 1e4)]:
+    name = f"von Mises–Fisher, n = {n}, κ from {low:g} to {high:g}"
+    parts = directions(COUNT, n), scales(COUNT, low, high)
+    measure(name, gw.VonMisesFisherDistributions(n), parts, units)
+for n, count in [(3, COUNT), (28, 2000)]:
+    space, covs = gw.RiemannianGaussianDistributions(SPDMatrices(n)), wishart(count, n)
+    parts = covs, scales(count, 0.1, 2)
+    measure(f"Gaussians on SPD({n}), σ from 0.1 to 2", space, parts, spd_seconds(covs))
+
+shifts, angles = 2 * rng.normal(size=(2, 2, 1000, 1)), [directions(1000, 2) for _ in range(2)]
+for name, fibers, alpha, betas, parts in [
+    ("a neck, β = σ + 1/σ", LINE, np.reciprocal, lambda s: s + 1 / s, [shifts[0]]),
+    ("valleys, β = 2 + cos 3σ", LINE, np.ones_like, lambda s: 2 + np.cos(3 * s), [shifts[0]]),
+    ("S², β = sin σ", CIRCLE, np.ones_like, np.sin, angles[:1]),
+    ("S³, β = sin σ and cos σ", [CIRCLE] * 2, np.ones_like, [np.sin, np.cos], angles),
+]:
+    space = gw.WarpedManifold(fibers, alpha, betas)
+    measure(name, space, [*parts, scales(1000, 0.2, min(5, space.scale_bounds[1] - 0.2))], units)
 
 
 def first_result(build):
@@ -21,36 +72,17 @@ def first_result(build):
     return seconds(call, repeat=1)
 
 
-def measure(name, metric, a, b, units):
-    """Print the ratios of a space to geomstats' SPD distance."""
-    dist = seconds(partial(metric.dist, a, b))
-    log = seconds(partial(metric.log, b, a))
-    exp = seconds(partial(metric.exp, metric.log(b, a), a))
-    single = one_by_one(metric.dist, a, b) / units[1]
-    row(name, dist / len(a) * 1e6, dist / len(a) / units[0], log / dist, exp / dist, single)
-
-
 header("space", "seconds to the first distance")
-row("von Mises–Fisher, n = 3", first_result(lambda: gw.VonMisesFisherDistributions(3)))
-row(
-    "Gaussians on SPD(64)",
-    first_result(lambda: gw.RiemannianGaussianDistributions(SPDMatrices(64))),
-)
-
-header("space", "dist, µs", "dist ÷ SPD", "log ÷ dist", "exp ÷ dist", "one pair ÷ SPD")
-COUNT = 40_000
-units = spd_seconds(wishart(COUNT, 3))
-for n, low, high in [(3, 1, 100), (3, 1e-3, 1e6), (768, 10, 1e4)]:
-    space, sphere = gw.VonMisesFisherDistributions(n), Hypersphere(n - 1)
-    directions = sphere.random_uniform(2 * COUNT).reshape(2, COUNT, n)
-    a, b = space.pack(directions, low * (high / low) ** rng.random((2, COUNT)))
-    measure(f"von Mises–Fisher, n = {n}, κ from {low:g} to {high:g}", space.metric, a, b, units)
-own = seconds(partial(sphere.metric.dist, *directions)) / COUNT
-row("geomstats' sphere, n = 768", own * 1e6, own / units[0], "", "", "")
-for n, count in [(3, COUNT), (28, 2000)]:
-    space, covs = gw.RiemannianGaussianDistributions(SPDMatrices(n)), wishart(count, n)
-    a, b = space.pack(covs, 0.1 * 20 ** rng.random((2, count)))
-    measure(f"Gaussians on SPD({n}), σ from 0.1 to 2", space.metric, a, b, spd_seconds(covs))
+for name, build in {
+    "von Mises–Fisher, n = 4": partial(gw.VonMisesFisherDistributions, 4),
+    "Gaussians on SPD(64)": partial(gw.RiemannianGaussianDistributions, SPDMatrices(64)),
+    "β = cosh σ": partial(gw.WarpedManifold, LINE, np.ones_like, np.cosh),
+    "β = 2 + sin σ": partial(gw.WarpedManifold, LINE, np.ones_like, lambda s: 2 + np.sin(s)),
+    "Cauchy laws on S²": partial(
+        gw.LocationScaleDistributions, Hypersphere(2), lambda r, s: -np.log1p((r / s) ** 2)
+    ),
+}.items():
+    row(name, first_result(build))
 
 header("n", "σ", "200 draws, ms", "pyRiemann ÷ ours")
 for n, sigma in [(5, 0.5), (5, 1.2), (10, 0.3), (10, 1.0)]:
