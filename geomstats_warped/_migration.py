@@ -251,10 +251,14 @@ def _points(state: Any, leaves: Iterator[Any]) -> Any:
 def estimator(model: Any, state: dict[str, Any]) -> None:
     """Replace in `state` the private fitted attributes of `model` by public ones."""
     learning: Any = gw.learning
+    if any(name.endswith("_") for name in state) and "space" in state:
+        takes_samples = isinstance(model, learning.Mixture | learning.OnlineNaturalGradient)
+        space = state["space"]
+        state["n_features_in_"] = (space.support_shape if takes_samples else space.shape)[0]
     if isinstance(model, learning.KMeans | learning.TangentCoordinates):
         state.pop("_n_features_out", None)
     elif isinstance(model, learning.OnlineNaturalGradient) and "_kept" in state:
-        state["warmup_samples_"] = state.pop("_kept")
+        state["warmup_samples_"], state["open_block_"] = state.pop("_kept"), None
     elif isinstance(model, learning.KNeighborsClassifier) and "_known" in state:
         points = _points(state.pop("_known")[0], _leaves(state["space"]))
         state["points_"] = points.reshape(-1, *state["space"].shape)

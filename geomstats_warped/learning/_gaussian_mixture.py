@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base.arguments import as_array
-from geomstats_warped.learning._data import as_weight_vector, load
+from geomstats_warped.learning._data import as_weight_vector, load, load_weighted, valid_rows
 from geomstats_warped.models.isotropic_normal import IsotropicNormalDistributions
 from geomstats_warped.normal.pairs import sample_dim_of
 from geomstats_warped.normal.space import MultivariateNormalDistributions
@@ -35,20 +35,26 @@ def from_points(space: Any, points: Array, weights: Array) -> Components:
     return Components(weights, means, covs)
 
 
-def read(X: Any, weights: Any) -> tuple[Components, str]:
-    """Return the valid components and the covariance type of a mixture, or of points."""
+def _read_points(X: Any, weights: Any, name: str) -> Components:
+    """Return points as components; an invalid one of weight 0 becomes NaN."""
+    points = as_array(X, "X")
+    space = MultivariateNormalDistributions(sample_dim_of(points, "X"))
+    geometry = space._geometry
+    load_weighted(geometry, space.shape, points, weights, name)
+    rows, valid = valid_rows(geometry, space.shape, points)
+    whole = np.full(points.shape, np.nan)
+    whole[valid] = geometry.to_tangent(rows, rows)
+    means, covs = map(np.ascontiguousarray, geometry.split(whole))
+    return Components(as_weight_vector(weights, name, len(points)), means, covs)
+
+
+def read(X: Any, weights: Any, name: str) -> tuple[Components, str]:
+    """Return the components and the covariance type of a mixture, or of points."""
     if not hasattr(X, "covariance_type"):
-        points = as_array(X, "X")
-        space = MultivariateNormalDistributions(sample_dim_of(points, "X"))
-        mean, cov = load(space, points).state
-        return Components(
-            as_weight_vector(weights, "weights", len(mean)),
-            np.array(mean, order="C"),
-            np.array(cov.cov, order="C"),
-        ), "full"
+        return _read_points(X, weights, name), "full"
     check_is_fitted(X, "covariances_")
     if weights is not None:
-        raise ValueError("weights: a GaussianMixture has its own; pass weights only with points.")
+        raise ValueError(f"{name}: a GaussianMixture has its own; pass weights only with points.")
     kind, means, covs = (
         X.covariance_type,
         np.array(X.means_, float),

@@ -1,6 +1,7 @@
 """How estimators are pickled and copied."""
 
 import copy
+import inspect
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -30,6 +31,12 @@ class StoredEstimator(BaseEstimator):
         state = dict(state)
         if not is_current(state):
             _migration.estimator(self, state)
+        # A parameter that is newer than the pickle has its default.
+        for cls in type(self).__mro__:
+            if cls.__module__.startswith(__package__):
+                for name, parameter in inspect.signature(cls).parameters.items():
+                    if parameter.default is not parameter.empty:
+                        state.setdefault(name, parameter.default)
         super().__setstate__(state)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "StoredEstimator":

@@ -11,11 +11,11 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
+from geomstats_warped._base import foreign
 from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
 from geomstats_warped._base.batching import blame
-from geomstats_warped.learning._data import as_weight_vector, load
+from geomstats_warped.learning._data import Data, check_features, load, load_weighted, valid_rows
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.pairwise import pairwise_distances
 from geomstats_warped.numerics import nearest
@@ -38,13 +38,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
     random_state : int or NumPy generator, optional
     init : "k-means++", or an array of centres
     tol : float
-        The gradient norm to which each centre is its cluster's mean.
+        As in `KarcherMean`, for each centre.
     max_iter : int
 
     Attributes
     ----------
     cluster_centers_ : array, shape=[n_clusters, size]
     labels_ : array, shape=[n_samples]
+        −1 for an invalid point of weight 0.
     inertia_ : float
         The weighted sum of squared distances to the centres.
     n_iter_ : int
@@ -58,7 +59,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
         random_state: RandomState = None,
         *,
         init: Any = "k-means++",
-        tol: float = 1e-6,
+        tol: float = 1e-7,
         max_iter: int = 300,
     ):
         self.space = space
@@ -71,12 +72,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "KMeans":
         """Cluster the points `X`."""
-        whole = load(self.space, X)
-        data, shares, kept = whole.weighted(sample_weight, "sample_weight")
+        check_features(self, X)
+        data, shares, kept = self._load(X, sample_weight)
         count = as_count(self.n_clusters, "n_clusters", 1, len(kept))
         limits = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
         rng, n_init = as_generator(self.random_state), as_count(self.n_init, "n_init")
-        with blame("X", (len(whole.points),)), rows_of(kept):
+        with blame("X", (kept[-1] + 1,)), rows_of(kept):
             lloyd = Lloyd(*data, shares)
             if isinstance(self.init, str):
                 as_option(self.init, "init", ("k-means++",))
@@ -90,7 +91,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
         total = len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
         self.cluster_centers_ = best.centers.reshape(count, *self.space.shape)
         self.inertia_, self.n_iter_ = float(best.inertia * total), best.n_iter
-        self.labels_ = best.labels if data is whole else self.predict(X)
+        self.labels_ = best.labels
+        if sample_weight is not None and len(kept) < len(sample_weight):
+            points, valid = valid_rows(data.geometry, self.space.shape, X)
+            self.labels_ = np.full(len(valid), -1)
+            self.labels_[valid] = self._nearest(load(self.space, points), np.flatnonzero(valid))[1]
         if not best.converged:
             message = f"k-means did not settle in {best.n_iter} iterations; raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -103,32 +108,33 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _nearest(self, X: ArrayLike) -> tuple[Array, Array]:
-        check_is_fitted(self)
-        (geometry, points, state), centers = (
-            load(self.space, X),
-            load(self.space, self.cluster_centers_),
-        )
-        with blame("X", (len(points),)):
-            clouds = [
-                nearest.cloud(geometry, own, centers.points[0]) for own in (state, centers.state)
-            ]
-            dists, labels = nearest.neighbors(geometry, clouds[0], clouds[1], 1)
+    def _load(self, X: ArrayLike, sample_weight: Any = None) -> tuple[Data, Array, Array]:
+        geometry = foreign.geometry_of(self.space, "space")
+        return load_weighted(geometry, self.space.shape, X, sample_weight, "sample_weight")
+
+    def _nearest(self, data: Data, positions: Array) -> tuple[Array, Array]:
+        geometry, centers = data.geometry, load(self.space, self.cluster_centers_)
+        with blame("X", (positions[-1] + 1,)), rows_of(positions):
+            queries, known = (
+                nearest.cloud(geometry, own.state, centers.points[0]) for own in (data, centers)
+            )
+            dists, labels = nearest.neighbors(geometry, queries, known, 1)
         return dists[:, 0], labels[:, 0]
 
     def predict(self, X: ArrayLike) -> Array:
         """Return the index of the nearest centre."""
-        return self._nearest(X)[1]
+        check_features(self, X, "cluster_centers_")
+        data, _, kept = self._load(X)
+        return self._nearest(data, kept)[1]
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the distances to the centres, of shape (n_samples, n_clusters)."""
-        check_is_fitted(self)
+        check_features(self, X, "cluster_centers_")
         return pairwise_distances(self.space, X, self.cluster_centers_)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of `X`."""
-        squares = self._nearest(X)[0] ** 2
-        total = len(squares) if sample_weight is None else np.sum(sample_weight, dtype=float)
-        return -float(
-            total * squares @ as_weight_vector(sample_weight, "sample_weight", len(squares))
-        )
+        check_features(self, X, "cluster_centers_")
+        data, shares, kept = self._load(X, sample_weight)
+        total = len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
+        return -float(total * shares @ self._nearest(data, kept)[0] ** 2)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base import foreign
 from geomstats_warped._base.arguments import as_count, as_option
 from geomstats_warped._base.batching import blame
-from geomstats_warped.learning._data import Data, load
+from geomstats_warped.learning._data import Data, as_labels, check_features, load
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics import karcher, nearest
 from geomstats_warped.numerics.rows import Array
@@ -58,13 +57,11 @@ class KNeighborsClassifier(ClassifierMixin, StoredEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsClassifier":
         """Store the points `X` and their labels `y`."""
+        check_features(self, X)
         data = load(self.space, X)
         as_count(self.n_neighbors, "n_neighbors")
         as_option(self.weights, "weights", ("uniform", "distance"))
-        labels = column_or_1d(y, warn=True)
-        check_consistent_length(data.points, labels)
-        check_classification_targets(labels)
-        self.classes_, self.targets_ = np.unique(labels, return_inverse=True)
+        self.classes_, self.targets_ = np.unique(as_labels(X, y), return_inverse=True)
         self.points_ = data.points.reshape(-1, *self.space.shape).copy()
         # The state may share memory with X.
         self._index = _sketch(copy.deepcopy(data))
@@ -81,7 +78,7 @@ class KNeighborsClassifier(ClassifierMixin, StoredEstimator):
 
         Without `X`, the neighbours of each training point among the others.
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "points_")
         geometry, size = foreign.geometry_of(self.space, "space"), len(self.targets_)
         wanted = self.n_neighbors if n_neighbors is None else n_neighbors
         count = as_count(wanted, "n_neighbors", 1, size - (X is None))
@@ -96,6 +93,7 @@ class KNeighborsClassifier(ClassifierMixin, StoredEstimator):
                 np.take_along_axis(found, others, axis=1) for found in (dists, indices)
             )
         else:
+            check_features(self, X, "points_")
             _, points, state = load(self.space, X)
             with blame("X", (len(points),)):
                 queries = nearest.cloud(geometry, state, origin)

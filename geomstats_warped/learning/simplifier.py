@@ -11,9 +11,11 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
+from geomstats_warped._base.batching import blame
 from geomstats_warped.learning import _gaussian_mixture as convert
+from geomstats_warped.learning._data import either_weights, load
 from geomstats_warped.learning._stored import StoredEstimator
-from geomstats_warped.learning.mean import KarcherMean
+from geomstats_warped.learning.mean import MAX_ITERATIONS, TOLERANCE, converged_means
 from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.mixture import components, refinement, runnalls
 from geomstats_warped.numerics.mixture.components import Components
@@ -49,9 +51,12 @@ class MixtureSimplifier(StoredEstimator):
     Attributes
     ----------
     mixture_ : GaussianMixture
-        Fitted, and of the covariance type of f.
+        Fitted, and of the covariance type of f. Its weights sum to 1.
+    total_weight_ : float
+        The sum of the weights of f, which `weights_` keeps.
     labels_ : array
-        For each component of f, the one of g that stands for it.
+        For each component of f, the one of g that stands for it; −1 for an invalid
+        point of weight 0.
     n_components_ : int
     kl_divergence_ : float
         A Monte Carlo estimate of KL(f‖g).
@@ -82,18 +87,26 @@ class MixtureSimplifier(StoredEstimator):
         self.max_kl = max_kl
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, weights: Any = None) -> "MixtureSimplifier":
-        """Simplify a fitted GaussianMixture, or points ``[mean, cov.ravel()]`` with `weights`."""
+    def fit(
+        self, X: Any, y: Any = None, weights: Any = None, sample_weight: Any = None
+    ) -> "MixtureSimplifier":
+        """Simplify a fitted GaussianMixture, or points ``[mean, cov.ravel()]``.
+
+        The weights of points may come under either name, and need not sum to 1.
+        """
         if y is not None:
             raise ValueError("y is not used; pass the weights of points as weights=.")
         as_option(self.method, "method", ("refined", "runnalls", *LINKAGES))
         as_option(self.centroid, "centroid", ("bregman", "galperin", "karcher"))
         size = as_count(self.n_components, "n_components")
-        whole, kind = convert.read(X, weights)
+        weights, name = either_weights(weights, sample_weight)
+        whole, kind = convert.read(X, weights, name)
         if self.centroid == "galperin" and kind in ("full", "tied"):
             raise ValueError('centroid: "galperin" needs diagonal covariances; use "karcher".')
         self.source_weights_, self.source_means_, self.source_covariances_ = whole
         self.covariance_type_ = kind
+        given = getattr(X, "weights_", weights)
+        self.total_weight_ = 1.0 if given is None else float(np.sum(given, dtype=float))
         self.source_feature_names_ = getattr(X, "feature_names_in_", None)
         self.seed_ = int(as_generator(self.random_state).integers(2**31))
         self._forget_caches()
@@ -115,6 +128,11 @@ class MixtureSimplifier(StoredEstimator):
         self.n_components_, self.kl_divergence_ = len(simple.weights), self._divergence(simple)
         return self
 
+    @property
+    def weights_(self) -> Array:
+        """The weights of g, in the units of those of f."""
+        return self.total_weight_ * self.mixture_.weights_
+
     def simplify(self, n_components: int) -> tuple[GaussianMixture, Array]:
         """Return the mixture and the labels for another size, from the same hierarchy."""
         check_is_fitted(self, "mixture_")
@@ -132,6 +150,8 @@ class MixtureSimplifier(StoredEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restore the attributes, and `mixture_` from its own."""
         super().__setstate__(state)
+        if "mixture_" in state:
+            vars(self).setdefault("total_weight_", 1.0)
         if isinstance(state.get("mixture_"), dict):
             self.mixture_ = GaussianMixture()
             vars(self.mixture_).update(state["mixture_"])
@@ -190,20 +210,17 @@ class MixtureSimplifier(StoredEstimator):
         space, points = convert.to_points(
             mixture, "diag" if self.centroid == "galperin" else self.covariance_type_
         )
-        if self.centroid == "galperin":
-            centers = space._geometry.centroid(
-                points, karcher.averaging(labels, mixture.weights, size)
-            )
-        else:
-            groups = (labels == group for group in range(size))
-            centers = [
-                KarcherMean(space).fit(points[at], weights=mixture.weights[at]).estimate_
-                for at in groups
-            ]
+        average = karcher.averaging(labels, mixture.weights, size)
+        with blame("group", (size,)):
+            if self.centroid == "galperin":
+                centers = space._geometry.centroid(points, average)
+            else:
+                centers = converged_means(load(space, points), average, TOLERANCE, MAX_ITERATIONS)
         return convert.from_points(space, centers, np.bincount(labels, mixture.weights))
 
     def _export(self, simple: Components, labels: Array | None) -> tuple[GaussianMixture, Array]:
         matches = components.best_matches(self._whole, simple)
+        matches[np.isnan(self.source_means_[:, 0])] = -1
         if labels is not None:
             matches[self.source_weights_ > 0] = labels
         return convert.write(

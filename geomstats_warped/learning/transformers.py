@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base import batching, foreign
-from geomstats_warped.learning._data import load_one
+from geomstats_warped.learning._data import check_features, load_one
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.mean import KarcherMean
 from geomstats_warped.normal.space import ShrinkableFamily
@@ -91,8 +91,10 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "TangentCoordinates":
         """Find the mean of the points `X`."""
+        check_features(self, X)
         if self.base_point is None:
-            self.base_point_ = KarcherMean(self.space).fit(X, weights=sample_weight).estimate_
+            mean = KarcherMean(self.space).fit(X, sample_weight=sample_weight)
+            self.base_point_ = mean.estimate_
         else:
             self.base_point_ = load_one(self.space, self.base_point, "base_point").reshape(
                 self.space.shape
@@ -101,16 +103,18 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
 
     @property
     def _n_features_out(self) -> int:
-        check_is_fitted(self)
-        return self.space.dim
+        return self._base()[0].dim
 
     def _base(self) -> tuple[Any, batching.Operand]:
-        check_is_fitted(self)
+        check_is_fitted(self, "base_point_")
         geometry = foreign.geometry_of(self.space, "space")
         return geometry, batching.points(geometry, self.base_point_, "base_point", self.space.shape)
 
     def transform(self, X: ArrayLike) -> Array:
         """Return coordinates, of shape (n_samples, dim)."""
+        # One point alone has no columns.
+        if np.ndim(X) > len(self.space.shape) or not hasattr(self, "base_point_"):
+            check_features(self, X, "base_point_")
         geometry, base = self._base()
         return batching.apply(
             lambda origin, point: geometry.whiten(origin, geometry.log(origin, point)),

@@ -30,9 +30,8 @@ from geomstats_warped.storage import recorded
 
 #: The normaliser is tested up to this size of matrix.
 MAX_MATRIX_SIZE = 128
-#: The mean is sought to the first gradient norm, and refused above the second;
-#: ill-conditioned matrices leave it between the two.
-MEAN_TOLERANCE, MEAN_LIMIT, MAX_ITERATIONS = 1e-11, 1e-7, 60
+#: The mean is sought to this gradient norm, over the RMS distance, in at most so many steps.
+MEAN_TOLERANCE, MAX_ITERATIONS = 1e-11, 60
 
 
 def _factor(geometry: Geometry) -> Factor:
@@ -112,10 +111,8 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         found = karcher.means(
             self._support, *self._grouped(samples, weights), MEAN_TOLERANCE, MAX_ITERATIONS
         )
-        spread = np.sqrt(2 * found.value)
-        limit = np.maximum(MEAN_LIMIT * spread, MEAN_TOLERANCE)
-        require(found.gradient_norm <= limit, "the mean did not converge", ConvergenceError)
-        sigma = self._geometry.checked(self._warping.scale_for(spread**2))
+        require(found.converged, "the mean did not converge", ConvergenceError)
+        sigma = self._geometry.checked(self._warping.scale_for(2 * found.value))
         return np.column_stack([found.points + origin, sigma])
 
 

@@ -10,7 +10,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, dot, norm, put, ratio, rows_of, take
+from geomstats_warped.numerics.rows import (
+    Array,
+    dot,
+    generic_direction,
+    norm,
+    put,
+    ratio,
+    rows_of,
+    take,
+)
 
 #: Steps remembered.
 HISTORY = 10
@@ -18,18 +27,23 @@ HISTORY = 10
 NOISE = 1e-11
 #: A problem has stalled once so many steps in a row were rejected.
 MAX_REJECTIONS = 25
+#: A first step may go astray by this share of its reach, to break a symmetry that would
+#: lead to a saddle. That is far above any tolerance, and below the error of a start.
+JOLT = 1e-4
 
 
 class Slope(NamedTuple):
     """An objective's values and minus its gradients, as tangent vectors.
 
     A first step is `compliance` times that vector, and none is longer than `reach`.
+    A tolerance on the gradient norm is a multiple of `scale`.
     """
 
     value: Array
     downhill: Array
     compliance: Array
     reach: Array
+    scale: Array
 
 
 class Descent(NamedTuple):
@@ -39,6 +53,7 @@ class Descent(NamedTuple):
     value: Array
     gradient_norm: Array
     n_iter: Array
+    converged: Array
 
 
 #: Takes the state of some problems' points, and the numbers of those problems.
@@ -61,49 +76,62 @@ def _direction(
 
 
 def minimize(
-    geometry: Geometry, objective: Objective, start: Array, tol: float, max_iter: int
+    geometry: Geometry,
+    objective: Objective,
+    start: Array,
+    tol: float,
+    max_iter: int,
+    noise: Array | None = None,
+    jolt: bool = False,
 ) -> Descent:
-    """Descend until each gradient norm is at most `tol`; the caller checks that."""
+    """Descend until each gradient norm is within `tol`; the caller checks `converged`.
+
+    A gradient norm below a problem's `noise` has converged too, once it stops falling.
+    """
     points, rows = start.copy(), np.arange(len(start))
+    noise = np.zeros(len(rows)) if noise is None else noise
     state = geometry.prepare(points)
-    value, downhill, compliance, reach = objective(state, rows)
-    downhill = geometry.whiten(state, downhill)
-    result = Descent(points, value.copy(), norm(downhill), np.zeros(len(rows), int))
-    rejections = np.zeros(len(rows), int)
+    here = objective(state, rows)
+    here = here._replace(downhill=geometry.whiten(state, here.downhill))
+    slopes, rejections = norm(here.downhill), np.zeros(len(rows), int)
+    converged = slopes <= tol * here.scale
+    result = Descent(points, here.value.copy(), slopes, rejections.copy(), converged)
+    unshaken = jolt & (here.reach > noise)
     steps: list[Array] = []
     changes: list[Array] = []
     for _ in range(max_iter):
-        going = np.flatnonzero((norm(downhill) > tol) & (rejections < MAX_REJECTIONS))
-        if len(going) < len(rows):
-            if not going.size:
+        going = (unshaken | ~result.converged[rows]) & (rejections < MAX_REJECTIONS)
+        if not going.all():
+            if not going.any():
                 break
-            rows, value, downhill, compliance, reach, rejections = take(
-                (rows, value, downhill, compliance, reach, rejections), going
-            )
+            rows, here, rejections, unshaken = take((rows, here, rejections, unshaken), going)
             steps, changes = [s[going] for s in steps], [c[going] for c in changes]
-        step = _direction(downhill, compliance, steps, changes)
-        step *= (np.minimum(1.0, reach / norm(step)) * 0.25**rejections)[:, None]
+        step = _direction(here.downhill, here.compliance, steps, changes)
+        step *= (np.fmin(1.0, here.reach / norm(step)) * 0.25**rejections)[:, None]
+        if unshaken.any():
+            step += np.outer(JOLT * unshaken * here.reach, generic_direction(step.shape[1]))
         with rows_of(rows):
             state = geometry.prepare(points[rows])
             trial = geometry.exp(state, geometry.unwhiten(state, step))
             state = geometry.prepare(trial)
-        slope = objective(state, rows)
-        found = geometry.whiten(state, slope.downhill)
+        there = objective(state, rows)
+        found = geometry.whiten(state, there.downhill)
 
-        better = slope.value <= value + NOISE * np.abs(value)
-        change = downhill - found
+        better = there.value <= here.value + (NOISE + JOLT * unshaken) * np.abs(here.value)
+        change = here.downhill - found
         convex = better & (dot(step, change) > 0)
         steps = [*steps[1 - HISTORY :], step * convex[:, None]]
         changes = [*changes[1 - HISTORY :], np.where(convex[:, None], change, 0.0)]
         compliance = np.where(
-            convex, dot(step, change) / dot(change, change), compliance * (1 + better)
+            convex, dot(step, change) / dot(change, change), here.compliance * (1 + better)
         )
-        rejections = np.where(better, 0, rejections + 1)
-        value, downhill = (
-            np.where(better, slope.value, value),
-            np.where(better[:, None], found, downhill),
-        )
-        reach = np.where(better, slope.reach, reach)
+        rejections, unshaken = np.where(better, 0, rejections + 1), unshaken & ~better
+        put(here, better, take(there._replace(downhill=found), better))
+        here = here._replace(compliance=compliance)
         points[rows[better]] = trial[better]
-        put(result[1:], rows, (value, norm(downhill), result.n_iter[rows] + 1))
+
+        slopes = norm(here.downhill)
+        is_noise = (slopes <= noise[rows]) & (slopes >= result.gradient_norm[rows] / 2)
+        converged = is_noise | (slopes <= tol * here.scale)
+        put(result[1:], rows, (here.value, slopes, result.n_iter[rows] + 1, converged))
     return result

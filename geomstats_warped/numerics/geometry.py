@@ -14,6 +14,8 @@ import numpy as np
 from geomstats_warped.numerics.rows import Array, dot, n_rows, norm, take
 
 State: TypeAlias = Any
+#: Between the −1/2 and the 0 of SPD matrices, and close to that of most statistical models.
+TYPICAL_CURVATURE = -1 / 8
 
 
 class Geometry(ABC):
@@ -170,6 +172,11 @@ class Geometry(ABC):
         return vectors * weights
 
     # Shortcuts, for learners
+
+    @property
+    def typical_curvature(self) -> float:
+        """A sectional curvature that sets the first step towards a mean; 0 if none is known."""
+        return TYPICAL_CURVATURE if self.is_hadamard and self.constant_curvature != 0 else 0.0
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Return cheap centres of groups, whose weights are the rows of `average`.

@@ -5,10 +5,10 @@ from scipy.sparse import csr_array
 
 from geomstats_warped.numerics import chunks, descent
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import TINY, Array, rows_of, take
+from geomstats_warped.numerics.rows import EPS, TINY, Array, generic_direction, norm, rows_of, take
 
-#: The sectional curvature that sets the first step; later ones learn their own.
-TYPICAL_CURVATURE = -1 / 8
+#: Rounding alone may leave a gradient as long as so many roundings of the mean.
+ROUNDINGS = 256
 
 
 def averaging(groups: Array, weights: Array, n_groups: int) -> csr_array:
@@ -48,6 +48,32 @@ class Pulls:
         return average, owners, logs, squares
 
 
+def centers(geometry: Geometry, points: Array, average: csr_array) -> Array:
+    """Return cheap centres of groups; for a group of equal points, exactly that point."""
+    result, starts = geometry.centroid(points, average), average.indptr
+    first, last = points[average.indices[starts[:-1]]], points[average.indices[starts[1:] - 1]]
+    if (first == last).all(axis=1).any():
+        differs = (points[average.indices] != first.repeat(np.diff(starts), axis=0)).any(axis=1)
+        result = np.where(np.logical_or.reduceat(differs, starts[:-1])[:, None], result, first)
+    return result
+
+
+def _noise(geometry: Geometry, points: Array) -> Array:
+    """Return the gradient norms that the rounding of these means can explain."""
+    errors = points * generic_direction(geometry.size) * np.sqrt(geometry.size)
+    moves = geometry.whiten(geometry.prepare(points), geometry.to_tangent(errors, points))
+    return ROUNDINGS * EPS * norm(moves)
+
+
+def compliance(squares: Array, average: csr_array, curvature: float) -> Array:
+    """Return the step to a mean, per unit of gradient, at this curvature K ≤ 0.
+
+    The Hessian of d²/2 across the geodesic is x coth x, with x = d√−K.
+    """
+    x = np.sqrt(-curvature * squares) + TINY
+    return 1 / (average @ (x / np.tanh(x)))
+
+
 def means(
     geometry: Geometry,
     state: State,
@@ -55,17 +81,20 @@ def means(
     start: Array,
     tol: float,
     max_iter: int,
+    jolt: bool = True,
 ) -> descent.Descent:
-    """Minimise half the mean squared distance of each group, from `start`."""
+    """Minimise half the mean squared distance of each group, from `start`.
+
+    The gradient norm falls to `tol` times the RMS distance, or as far as rounding lets it.
+    `jolt` keeps clear of saddles, where the space can have them.
+    """
     pulls = Pulls(geometry, state, average)
 
     def objective(centers: State, groups: Array) -> descent.Slope:
         mean, _, logs, squares = pulls(centers, groups)
-        # The Hessian of d²/2 across the geodesic is x coth x, with x = d√−K.
-        x = np.sqrt(-TYPICAL_CURVATURE * squares) + TINY
-        spread = mean @ squares
-        return descent.Slope(
-            spread / 2, mean @ logs, 1 / (mean @ (x / np.tanh(x))), np.sqrt(spread)
-        )
+        variance, first_step = mean @ squares, compliance(squares, mean, geometry.typical_curvature)
+        spread = np.sqrt(variance)
+        return descent.Slope(variance / 2, mean @ logs, first_step, spread, spread)
 
-    return descent.minimize(geometry, objective, start, tol, max_iter)
+    noise, jolt = _noise(geometry, start), jolt and not geometry.is_hadamard
+    return descent.minimize(geometry, objective, start, tol, max_iter, noise, jolt)

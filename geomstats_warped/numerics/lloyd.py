@@ -10,7 +10,7 @@ from geomstats_warped.numerics.rows import Array, least_per_group, rows_of, take
 
 #: Steps towards the means once the labels have settled; until then, one.
 MEAN_ITERATIONS = 100
-#: Bounds that were moved by the triangle inequality are widened by this much.
+#: Bounds that were moved by the triangle inequality are widened by this share.
 SLACK = 1e-10
 
 
@@ -81,13 +81,13 @@ class Lloyd:
         if not empty.size:
             return False
         upper[:] = self._dists(self._geometry.prepare(centers), labels, np.arange(len(labels)))
-        if upper.max() <= SLACK:
+        if not upper.any():
             return False
         centers[empty[0]], lower[:, empty[0]] = self._points[upper.argmax()], 0
         return True
 
     def run(self, centers: Array, tol: float, max_iter: int) -> Clustering:
-        """Alternate until the labels hold and each centre's gradient norm is within `tol`."""
+        """Alternate until the labels hold and each centre is a mean, to the relative `tol`."""
         geometry, count, centers = self._geometry, len(self._points), centers.copy()
         labels, upper, lower = (
             np.zeros(count, int),
@@ -105,18 +105,19 @@ class Lloyd:
                 break
             used, groups = np.unique(labels, return_inverse=True)
             average = karcher.averaging(groups, self._weights, len(used))
-            start = centers[used] if iteration else geometry.centroid(self._points, average)
+            first = iteration == 0
+            start = karcher.centers(geometry, self._points, average) if first else centers[used]
             previous = labels.copy()
             steps = 1 if changed.any() else MEAN_ITERATIONS
-            means = karcher.means(geometry, self._cloud.state, average, start, tol, steps)
-            at_means = bool(means.gradient_norm.max() <= tol)
+            means = karcher.means(geometry, self._cloud.state, average, start, tol, steps, first)
+            at_means = bool(means.converged.all())
             shifts = np.zeros(len(centers))
             shifts[used] = np.sqrt(
                 geometry.squared_dist(*map(geometry.prepare, (centers[used], means.points)))
             )
             centers[used] = means.points
-            upper += shifts[labels] + SLACK
-            lower -= shifts + SLACK
+            upper = (1 + SLACK) * (upper + shifts[labels])
+            lower = (1 - SLACK) * lower - (1 + SLACK) * shifts
         if converged:
             inertia = 2 * means.value @ np.bincount(groups, self._weights)
         else:

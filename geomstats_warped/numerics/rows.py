@@ -5,6 +5,7 @@ row by raising `RowError`; the boundary with geomstats turns that into an
 error that names the user's argument and index.
 """
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
@@ -82,6 +83,13 @@ def ratio(top: Array, bottom: Array, fill: float = 0.0) -> Array:
     """Return ``top / bottom``, and the limit `fill` where `bottom` is zero."""
     zero = bottom == 0
     return np.where(zero, fill, top / (bottom + zero))
+
+
+@functools.lru_cache(maxsize=32)
+def generic_direction(size: int) -> Array:
+    """Return a fixed unit vector that shares no symmetry with any data."""
+    vector = np.random.default_rng(size).normal(size=size)
+    return vector / norm(vector)
 
 
 def least_per_group(values: Array, groups: Array) -> Array:

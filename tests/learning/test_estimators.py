@@ -218,9 +218,10 @@ def test_mixture_with_an_outlier_and_a_collapse(rng):
     model = learning.Mixture(space, 2, random_state=0).fit(X)
     assert_allclose(model.predict_proba([[1e8, -1e8]]).sum(), 1)
     X[:30] = 9
-    with pytest.warns(ConvergenceWarning, match="1 of 2 components collapsed"):
-        model.fit(X)
-    assert_allclose(model.components_, [space.maximum_likelihood_fit(X)])
+    order = model.fit(X).weights_.argsort()
+    assert_allclose(model.weights_[order], [0.15, 0.85])
+    assert_array_equal(model.floored_[order], [True, False])
+    assert_allclose(model.components_[order[1]], space.maximum_likelihood_fit(X[30:]))
 
 
 def test_pairwise_distances_in_tiles(monkeypatch, capsys):

@@ -50,9 +50,10 @@ def _descend(likelihood: Likelihood, start: Array, sets: Sets) -> Summits:
         loss, downhill = likelihood.assess(laws, own)
         loss[~np.isfinite(downhill).all(axis=1)] = np.inf
         reach = likelihood.reach(laws.sigma)
-        return descent.Slope(loss - floor[rows], downhill, np.ones(len(rows)), reach)
+        first_step, scale = np.ones((2, len(rows)))
+        return descent.Slope(loss - floor[rows], downhill, first_step, reach, scale)
 
-    points, loss, slope, _ = descent.minimize(steps, objective, start, TOLERANCE, MAX_ITERATIONS)
+    points, loss, slope, *_ = descent.minimize(steps, objective, start, TOLERANCE, MAX_ITERATIONS)
     location, sigma = steps.prepare(points)
     blur = likelihood.resolution(location) * likelihood.rates(sigma)[1]
     return Summits(points, np.fmin(loss + floor, np.inf), slope <= np.maximum(TOLERANCE, blur))

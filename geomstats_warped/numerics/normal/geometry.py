@@ -6,7 +6,7 @@ import numpy as np
 
 from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE
-from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.geometry import TYPICAL_CURVATURE, Geometry
 from geomstats_warped.numerics.linalg import matvec, outer, sym
 from geomstats_warped.numerics.normal import bounds, legs, reduction, shortest
 from geomstats_warped.numerics.normal.flow import Motion, flow
@@ -22,6 +22,7 @@ class NormalGeometry(Geometry):
     """Normals in n variables, with |(u, V)|² = uᵀΣ⁻¹u + ½ tr (Σ⁻¹V)²."""
 
     is_open = is_costly = True
+    typical_curvature = TYPICAL_CURVATURE
     safe_length = legs.LEG_ANGLE * 2**0.5
 
     def __init__(self, n: int):

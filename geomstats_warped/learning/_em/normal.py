@@ -1,0 +1,155 @@
+"""The steps of EM for normals, each as one product with the monomials of the samples."""
+
+import numpy as np
+
+from geomstats_warped.learning._em.steps import Laws, Steps, common_floor, width_floor
+from geomstats_warped.models.isotropic_normal import IsotropicNormalDistributions
+from geomstats_warped.normal.submanifolds import (
+    DiagonalNormalDistributions,
+    FixedCovarianceNormalDistributions,
+    NormalSubmanifold,
+)
+from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics.mixture.components import precisions, spread, transform
+from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.rows import Array, dot, ratio
+
+#: Monomials are kept up to this many numbers; past it, each component is worked out alone.
+MAX_MONOMIALS = 2**25
+#: A component is worked out alone too if its monomials cancel by more than this factor,
+#: which leaves ten digits.
+MAX_CANCELLATION = 1e6
+#: The floor includes this share of each variance, so that float64 can factor the result.
+MIN_UNEXPLAINED = 1e-10
+#: Numbers in a block of samples, when a component is worked out alone.
+BLOCK_NUMBERS = 2**16
+
+
+class NormalSteps(Steps):
+    """Covariances are matrices, or for diagonal and isotropic normals their diagonals."""
+
+    def _prepare(self) -> None:
+        space, x = self.space, self.samples
+        n, self._is_isotropic = x.shape[1], isinstance(space, IsotropicNormalDistributions)
+        self._is_diagonal = self._is_isotropic or isinstance(space, DiagonalNormalDistributions)
+        # Some sample is nearer to most components than a mean that outliers have pulled away.
+        self._center = np.partition(x, len(x) // 2, axis=0)[len(x) // 2]
+        offsets = np.subtract(x.T, self._center[:, None], order="C")
+        if self._is_isotropic:
+            self.sketch, floor = offsets.T, np.full(n, common_floor(x))
+        else:
+            # These models do not depend on the units, so neither may their starts.
+            self.sketch, floor = ratio(offsets.T, np.abs(offsets) @ self.shares), width_floor(x)
+        self._floor = floor**2
+        self._pairs = (np.arange(n),) * 2 if self._is_diagonal else np.triu_indices(n)
+        self._monomials = None
+        if (1 + n + len(self._pairs[0])) * len(x) <= MAX_MONOMIALS:
+            rows = range(n)
+            squares = (
+                [offsets**2] if self._is_diagonal else [offsets[i] * offsets[i:] for i in rows]
+            )
+            self._monomials = np.vstack([np.ones(len(x)), offsets, *squares])
+
+    def _variances(self, covs: Array) -> Array:
+        return covs if self._is_diagonal else linalg.diagonal(covs)
+
+    def _moments(self, masses: Array) -> tuple[Array, Array]:
+        """Return means and covariances from one product; NaN without monomials."""
+        n = len(self._center)
+        covs = np.full((len(masses), n) if self._is_diagonal else (len(masses), n, n), np.nan)
+        if self._monomials is None:
+            return np.full((len(masses), n), np.nan), covs
+        sums = masses @ self._monomials.T
+        means, squares = np.hsplit(sums[:, 1:] / sums[:, :1], [n])
+        if self._is_diagonal:
+            covs = squares
+        else:
+            first, second = self._pairs
+            covs[:, first, second] = covs[:, second, first] = squares
+        return self._center + means, covs - spread(means, covs)
+
+    def _own_moments(self, masses: Array) -> tuple[Array, Array]:
+        """Return one mean and covariance, from the offsets of the samples that have mass."""
+        members = np.flatnonzero(masses)
+        weights = masses[members] / masses.sum()
+        (mean,), (offsets,) = density.center(self.samples[members][None], weights[None])
+        offsets *= np.sqrt(weights)[:, None]
+        return mean, dot(offsets.T, offsets.T) if self._is_diagonal else offsets.T @ offsets
+
+    def _constrained(self, means: Array, covs: Array) -> tuple[Array, Array]:
+        """Return the laws of the model that are most likely under these moments."""
+        space, n = self.space, means.shape[1]
+        if self._is_isotropic:
+            return means, covs.mean(axis=1, keepdims=True).repeat(n, axis=1)
+        if isinstance(space, FixedCovarianceNormalDistributions):
+            return means, np.tile(space.cov, (len(means), 1, 1))
+        if isinstance(space, NormalSubmanifold):
+            is_free = np.isin(np.arange(n), space._positions)
+            allowed = np.where(is_free, means, space._fixed if len(space._fixed) else 0.0)
+            return allowed, covs + spread(means - allowed, covs)
+        return means, covs
+
+    def _whitening(self, covs: Array) -> tuple[Array, Array]:
+        """Return inverse roots, and the diagonals of the precisions; NaN where singular."""
+        if self._is_diagonal:
+            return covs**-0.5, np.where(covs > 0, 1 / covs, np.nan)
+        factored, valid = covariance.try_factor(covs)
+        inverse = factored.inverse
+        return inverse, np.where(valid[:, None], dot(inverse.mT, inverse.mT), np.nan)
+
+    def maximize(self, masses: Array, points: Array | None, size: int) -> Laws:
+        moments = self._moments(masses)
+        means, covs = self._constrained(*moments)
+        inverse, precision = self._whitening(covs)
+        reach = (means - self._center) ** 2 + self._variances(covs)
+        is_alone = ~(dot(precision, reach) < MAX_CANCELLATION)
+        if is_alone.any():
+            for row in np.flatnonzero(is_alone):
+                moments[0][row], moments[1][row] = self._own_moments(masses[row])
+            means, covs = self._constrained(*moments)
+            inverse, precision = self._whitening(covs)
+
+        floor = self._floor + MIN_UNEXPLAINED * self._variances(covs)
+        floored = ~(precision * floor < 1).all(axis=1)
+        floored &= not isinstance(self.space, FixedCovarianceNormalDistributions)
+        if floored.any():
+            floor *= floored[:, None]
+            covs = covs + (floor if self._is_diagonal else floor[:, None] * np.eye(len(floor.T)))
+            inverse = self._whitening(covs)[0]
+        return Laws(self._points(means, covs), floored, self._table(means, inverse, is_alone))
+
+    def _points(self, means: Array, covs: Array) -> Array:
+        if self._is_isotropic:
+            return np.hstack([means, np.sqrt(covs[:, :1])])
+        if self._is_diagonal:
+            return self.space._geometry.join(means, covs)
+        whole = np.hstack([means, linalg.sym(covs).reshape(len(covs), -1)])
+        return whole[:, getattr(self.space, "_positions", slice(None))]
+
+    def _table(self, means: Array, inverse: Array, is_alone: Array) -> Array:
+        """Return the log densities at the samples."""
+        count, n = self.samples.shape
+        peaks = np.log(self._variances(inverse)).sum(axis=1) - n / 2 * np.log(2 * np.pi)
+        if self._monomials is None:
+            table = np.empty((len(means), count))
+        else:
+            offsets, (first, second) = means - self._center, self._pairs
+            precision = precisions(inverse)
+            pull = transform(precision, offsets[:, :, None])[:, :, 0]
+            curve = precision if self._is_diagonal else precision[:, first, second]
+            terms = (
+                peaks - dot(pull, offsets) / 2,
+                pull,
+                curve * np.where(first == second, -0.5, -1),
+            )
+            table = np.column_stack(terms) @ self._monomials
+        step = BLOCK_NUMBERS // n + 1
+        for row in np.flatnonzero(is_alone):
+            for start in range(0, count, step):
+                offsets = self.samples[start : start + step] - means[row]
+                white = transform(inverse[[row]], offsets.T[None])[0].T
+                table[row, start : start + step] = peaks[row] - dot(white, white) / 2
+        return table
+
+    def log_pdf(self, points: Array) -> Array:
+        return self.space.log_pdf(points, self.samples)

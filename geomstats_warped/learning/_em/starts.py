@@ -1,0 +1,106 @@
+"""Ways to share the samples among components, from which EM starts."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from geomstats_warped.learning._em.directions import dense
+from geomstats_warped.learning._em.runs import Runs
+from geomstats_warped.numerics.rows import TINY, Array, dot
+
+#: Every other start caps its squared distances at this quantile, so that outliers draw
+#: no centre.
+CAP_QUANTILE = 0.75
+#: k-means only has to give a rough start.
+LLOYD_ITERATIONS = 4
+#: The share of moves that part a core from its tail.
+TAIL_SHARE = 1 / 3
+
+
+class Starts:
+    """Partitions of weighted samples, by Euclidean distances among dense or sparse vectors."""
+
+    def __init__(self, sketch: Any, shares: Array, rng: np.random.Generator):
+        self._sketch, self._shares, self._rng = sketch, shares, rng
+        is_sparse = sparse.issparse(sketch)
+        self._squares = sketch.multiply(sketch).sum(axis=1) if is_sparse else dot(sketch, sketch)
+
+    def _squared_dists(self, centers: Array) -> Array:
+        """Return the squared distances (..., samples) from centres (..., n)."""
+        rows = centers.reshape(-1, centers.shape[-1])
+        table = np.ascontiguousarray((-2 * rows) @ self._sketch.T)
+        table += self._squares
+        table += dot(rows, rows)[:, None]
+        return np.maximum(table, 0, out=table).reshape(*centers.shape[:-1], -1)
+
+    def _draw(self, odds: Array, count: int) -> Array:
+        """Return `count` samples for each row of odds."""
+        totals = odds.cumsum(axis=1)
+        marks = totals[:, -1:] * self._rng.random((len(odds), count))
+        chosen = np.array([np.searchsorted(*pair) for pair in zip(totals, marks, strict=True)])
+        return dense(self._sketch[chosen.ravel()]).reshape(len(odds), count, -1)
+
+    def coreset(self, count: int) -> tuple[Array, Array]:
+        """Return about `count` samples, among them any far ones, and their weights.
+
+        This is the lightweight coreset of Bachem, Lucic and Krause (2018).
+        """
+        far = self._shares * self._squared_dists(self._shares @ self._sketch)
+        chance = np.minimum(count / 2 * (self._shares + far / (far.sum() + TINY)), 1)
+        kept = np.flatnonzero(self._rng.random(len(chance)) < chance)
+        weights = self._shares[kept] / chance[kept]
+        return kept, weights / weights.sum()
+
+    def _masses(self, labels: Array, size: int) -> Array:
+        return (labels[:, None] == np.arange(size)[:, None]) * self._shares
+
+    def fresh(self, count: int, size: int) -> Array:
+        """Return masses (count, size, samples), from greedy k-means++ and a few Lloyd steps."""
+        runs, shares = np.arange(count), self._shares
+        nearest = self._squared_dists(self._draw(np.tile(shares, (count, 1)), 1))[:, 0]
+        labels, trials = np.zeros(nearest.shape, int), 2 + int(np.log(size))
+        for label in range(1, size):
+            caps = np.full((count, 1), np.inf)
+            if count > 1:
+                caps[1::2, 0] = np.quantile(nearest[1::2], CAP_QUANTILE, axis=1)
+                caps[caps == 0] = np.inf
+            capped = np.minimum(nearest, caps)
+            options = self._squared_dists(self._draw(capped * shares, trials))
+            best = options[runs, (np.minimum(options, capped[:, None]) @ shares).argmin(axis=1)]
+            labels[best < nearest], nearest = label, np.minimum(best, nearest)
+        masses = self._masses(labels, size)
+        # A third of the starts stay as they are drawn: Lloyd's method makes them alike.
+        moving = runs % 3 < 2
+        for _ in range(LLOYD_ITERATIONS):
+            rows = masses[moving].reshape(-1, len(shares))
+            centers = rows @ self._sketch / (rows.sum(axis=1, keepdims=True) + TINY)
+            found = self._squared_dists(centers.reshape(-1, size, centers.shape[1])).argmin(axis=1)
+            if (found == labels[moving]).all():
+                break
+            labels[moving], masses[moving] = found, self._masses(found, size)
+        return masses
+
+    def moved(self, run: Runs, count: int) -> Array:
+        """Return masses in which one component of `run` has left to take part of another.
+
+        The one that leaves hands its samples to those whose centres are nearest. The
+        other is cut in two between two of its samples, or into its core and its tail.
+        """
+        old, weights, density = run.masses[0], run.weights[0], run.density[0]
+        size = len(old)
+        dists = self._squared_dists(old @ self._sketch / (weights[:, None] + TINY))
+        masses, pairs = np.tile(old, (count, 1, 1)), self._rng.permutation(size * (size - 1))
+        for own, pair in zip(masses, np.resize(pairs, count), strict=True):
+            leaving, shift = divmod(pair, size - 1)
+            cut = (leaving + 1 + shift) % size
+            heirs = np.where((np.arange(size) == leaving)[:, None], np.inf, dists).argmin(axis=0)
+            own[heirs, np.arange(len(heirs))] += old[leaving]
+            if self._rng.random() < TAIL_SHARE:
+                order = density.argsort()
+                below = own[cut, order].cumsum() / (own[cut].sum() + TINY)
+                side = density <= density[order[(below < self._rng.random() ** 2 / 2).sum() - 1]]
+            else:
+                side = np.less(*self._squared_dists(self._draw(own[[cut]], 2)[0]))
+            own[leaving], own[cut] = own[cut] * side, own[cut] * ~side
+        return masses
