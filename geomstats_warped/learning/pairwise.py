@@ -35,9 +35,9 @@ def pairwise_distances(
 ) -> Array:
     """Return the distance from every point of `X` to every point of `Y`.
 
-    The table is cut into tiles, and each is one joblib task that carries only
-    its own rows and columns. Tasks run on threads, unless
-    ``joblib.parallel_config`` names another backend, such as "dask".
+    The table is cut into tiles, which threads share. If ``joblib.parallel_config``
+    names a backend of processes, such as "loky" or "dask", each tile is one task
+    that carries only its own rows and columns.
 
     Parameters
     ----------
@@ -62,11 +62,15 @@ def pairwise_distances(
     table = np.empty((len(left), len(right)))
     pairs = min(pairwise.TILE_PAIRS, max(TASK_NUMBERS // geometry.footprint, 1))
     tiles = list(pairwise.tiles(len(left), len(right), symmetric, pairs))
-    # A lone tile is shared among threads here; several are shared among workers.
-    outer, inner = (1, n_jobs) if len(tiles) == 1 else (n_jobs, 1)
-    results = joblib.Parallel(outer, prefer="threads", return_as="generator")(
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    is_local = len(tiles) == 1 or isinstance(backend, joblib.parallel.ThreadingBackend)
+    outer, inner = (1, n_jobs) if is_local else (n_jobs, 1)
+    # The "multiprocessing" backend neither streams results nor pickles a lambda.
+    return_as = "generator" if backend.supports_return_generator else "list"
+    portable = joblib.wrap_non_picklable_objects(geometry, keep_wrapper=False)
+    results = joblib.Parallel(outer, prefer="threads", return_as=return_as)(
         joblib.delayed(_task)(
-            geometry, left[rows], right[columns], (rows, columns), symmetric, inner
+            portable, left[rows], right[columns], (rows, columns), symmetric, inner
         )
         for rows, columns in tiles
     )

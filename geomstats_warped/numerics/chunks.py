@@ -4,7 +4,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import joblib
@@ -19,32 +19,43 @@ CHUNK_NUMBERS = 2**17
 #: Starting threads takes 0.5 ms. A solver, or a closed form, repays that after
 #: this many numbers.
 MIN_SOLVER_NUMBERS, MIN_FORMULA_NUMBERS = 2**13, 2**19
+#: With fewer numbers in a row, those of a 32 × 32 matrix, BLAS hardly starts threads of its own.
+MIN_BLAS_FOOTPRINT = 2**10
 
 
 class _SerialBlas:
-    """Keeps BLAS to one thread for as long as any caller's threads are running."""
+    """Keeps BLAS to one thread for as long as any caller's workers are running.
+
+    Some builds have one limit for the process, and threadpoolctl lets only the thread that
+    set it restore it. Callers finish in any order, so a thread of our own does both.
+    Other builds have a limit for each thread, so each worker calls what is yielded.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._callers, self._limit = threading.Lock(), 0, ExitStack()
+        self._lock, self._callers, self._held = threading.Lock(), 0, ExitStack()
 
     @functools.cached_property
     def _controller(self) -> ThreadpoolController:
-        return ThreadpoolController()
+        return ThreadpoolController().select(user_api="blas")
+
+    def _limit(self) -> Any:
+        return self._controller.limit(limits=1)
 
     @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._callers:
-                limit = self._controller.limit(limits=1, user_api="blas")
-                self._limit.enter_context(limit)
-            self._callers += 1
+    def __call__(self) -> Iterator[Callable[[], Any]]:
         try:
-            yield
+            with self._lock:
+                self._callers += 1
+                if self._callers == 1:
+                    self._keeper = ThreadPoolExecutor(1)
+                    self._keeper.submit(lambda: self._held.enter_context(self._limit())).result()
+            yield self._limit
         finally:
             with self._lock:
                 self._callers -= 1
                 if not self._callers:
-                    self._limit.close()
+                    self._keeper.submit(self._held.close)
+                    self._keeper.shutdown()
 
 
 serial_blas = _SerialBlas()
@@ -54,7 +65,8 @@ def requested_jobs(n_jobs: int | None) -> int:
     """Return `n_jobs`, or else joblib's setting, or else all cores outside a worker."""
     if n_jobs == 0:
         raise ValueError("n_jobs: 0 has no meaning; use 1, or -1 for all cores.")
-    backend, configured = joblib.parallel.get_active_backend()
+    # Given a hint for threads, joblib would answer 1 in place of its setting.
+    backend, configured = joblib.parallel.get_active_backend(prefer=None, require=None)
     is_serial = backend.nesting_level or isinstance(backend, joblib.parallel.SequentialBackend)
     return n_jobs or configured or (1 if is_serial else -1)
 
@@ -66,9 +78,9 @@ def worker_count(n_jobs: int | None) -> int:
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+def _threads(count: int, set_up: Callable[[], Any] | None = None) -> Iterator[ThreadPoolExecutor]:
     """Yield a pool that Ctrl-C does not wait for; its running tasks end on their own."""
-    pool, wait = ThreadPoolExecutor(count), True
+    pool, wait = ThreadPoolExecutor(count, initializer=set_up), True
     try:
         yield pool
     except KeyboardInterrupt:
@@ -110,11 +122,11 @@ def run(
     workers = worker_count(n_jobs)
     pieces = min(count, workers * -(-count * footprint // (workers * CHUNK_NUMBERS)))
     slices = [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
-    with serial_blas():
-        if workers == 1:
-            for rows in slices:
-                guarded(rows)
-            return
-        # joblib.Parallel polls its threads every 10 ms, longer than most batches take.
-        with _threads(workers) as pool:
-            list(pool.map(guarded, slices))
+    if workers == 1:
+        for rows in slices:
+            guarded(rows)
+        return
+    limit = serial_blas() if footprint >= MIN_BLAS_FOOTPRINT else nullcontext()
+    # joblib.Parallel polls its threads every 10 ms, longer than most batches take.
+    with limit as set_up, _threads(workers, set_up) as pool:
+        list(pool.map(guarded, slices))
