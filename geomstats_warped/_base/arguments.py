@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from autograd.tracer import isbox
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from geomstats_warped.numerics.rows import Array
 
@@ -21,6 +22,8 @@ def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
         )
     if value is None:
         raise ValueError(f"{name} is required; got None.")
+    if issparse(value) or (isinstance(value, list | tuple) and any(map(issparse, value[:1]))):
+        raise ValueError(f"{name} is sparse, and must be dense here; use its toarray().")
     try:
         array = np.asarray(value)
     except (TypeError, ValueError) as error:

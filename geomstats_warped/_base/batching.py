@@ -11,8 +11,12 @@ from numpy.typing import ArrayLike
 from geomstats_warped._base.arguments import as_array, broadcast, label
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, RowError, n_rows, require, take
+
+#: Relative violation of a constraint that float16 arithmetic can explain: ten roundings.
+HALF_ROUNDING = 1e-2
 
 
 class Operand(NamedTuple):
@@ -33,6 +37,10 @@ class Operand(NamedTuple):
     def padded(self) -> tuple[int, ...]:
         """The batch shape that is broadcast."""
         return self.shape + (1,) * self.trailing
+
+    def array(self, tail: tuple[int, ...]) -> Array:
+        """Return the rows in their batch shape, as items of shape `tail`."""
+        return self.rows.reshape(self.shape + tail)
 
     def load(self, selection: slice = slice(None)) -> State:
         """Validate and prepare some rows."""
@@ -66,7 +74,21 @@ def points(
 ) -> Operand:
     """Wrap points."""
     name, rows, shape, *_ = plain(value, name, tail or (geometry.size,))
+    if rows.dtype == np.float16:
+        rows = _restored(geometry, rows.astype(float))
     return Operand(name, rows, shape, geometry.prepare)
+
+
+def _restored(geometry: Geometry, rows: Array) -> Array:
+    """Project the rows that miss a constraint by no more than float16 does."""
+    chosen = np.flatnonzero(np.isfinite(rows).all(axis=1))
+    with np.errstate(all="ignore"):
+        for tolerance, wanted in (ROUNDING, False), (HALF_ROUNDING, True):
+            if chosen.size:
+                chosen = chosen[geometry.contains(rows[chosen], tolerance) == wanted]
+        if chosen.size:
+            rows[chosen] = geometry.project(rows[chosen])
+    return rows
 
 
 def vectors(
