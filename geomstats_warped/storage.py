@@ -9,6 +9,7 @@ them is loaded while the other is still empty.
 import copy
 import functools
 import inspect
+import numbers
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
@@ -16,11 +17,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from geomstats.geometry.manifold import Manifold
+from geomstats.geometry.nfold_manifold import NFoldManifold
 from geomstats.geometry.product_manifold import ProductManifold, ProductRiemannianMetric
 from geomstats.geometry.scalar_product_metric import ScalarProductMetric
 
 import geomstats_warped as gw
 from geomstats_warped import _migration
+from geomstats_warped._base.scaling import scaled_methods
 
 #: The layout of the pickles written now. Those of format 1 carry no number.
 FORMAT = 2
@@ -43,19 +46,30 @@ def is_current(state: dict[str, Any]) -> bool:
     return number == FORMAT
 
 
+def _frozen_space(space: Any, metric: Any) -> Any:
+    """Return a space of its own that has this metric."""
+    if isinstance(metric, ScalarProductMetric):
+        other = _frozen_space(space, metric.underlying_metric)
+        return other.equip_with_metric(ScaledMetric._like(ScalarProductMetric(other, metric.scale)))
+    # These two avoid geomstats' GeneralNormalDistributions, which holds a lambda.
+    if type(metric) is ProductRiemannianMetric:
+        factors = map(_frozen_space, space.factors, metric.factors)
+        return ProductManifold(list(factors), space.point_ndim)
+    if isinstance(metric, gw.MultivariateNormalMetric):
+        return gw.MultivariateNormalDistributions(space.sample_dim)
+    other = copy.copy(space)
+    other.metric = copy.copy(metric)
+    other.metric._space = other
+    if type(space) is NFoldManifold:
+        other.base_manifold = _frozen(space.base_manifold)
+    # On geomstats' main branch this renews `connection`, which refers to the metric.
+    return other.equip_with_metric(other.metric)
+
+
 def _frozen(value: Any) -> Any:
     """Return an equivalent argument, safe from changed entries and from a change of metric."""
     if isinstance(value, Manifold):
-        # These two avoid geomstats' GeneralNormalDistributions, which holds a lambda.
-        space: Any = value
-        if type(space.metric) is ProductRiemannianMetric:
-            return ProductManifold(_frozen(space.factors), space.point_ndim)
-        if isinstance(space.metric, gw.MultivariateNormalMetric):
-            return gw.MultivariateNormalDistributions(space.sample_dim)
-        other = copy.copy(space)
-        other.metric = copy.copy(space.metric)
-        other.metric._space = other
-        return other
+        return _frozen_space(value, value.metric)
     if callable(value):
         return value
     if isinstance(value, Sequence) and not isinstance(value, str):
@@ -149,6 +163,9 @@ class Stored:
         for name, value in state.pop("_stored_derived", {}).items():
             if name in state and state[name] is value:
                 del state[name]
+        if "metric" in state:
+            # geomstats' main branch wraps the metric in a class that its release cannot load.
+            state.pop("connection", None)
         if type(state.get("metric")) is ScalarProductMetric:
             state["metric"] = ScaledMetric._like(state["metric"])
         return {**state, "_stored_format": FORMAT}
@@ -188,9 +205,15 @@ class StoredMetric(Stored):
         return self._recorded_class()(self._space, **self._given_arguments())
 
     def __mul__(self, scalar: float) -> Any:
-        """Scale the metric as geomstats does, but so that the result pickles."""
-        scaled = super().__mul__(scalar)  # type: ignore[misc]
-        return scaled if scaled is NotImplemented else ScaledMetric._like(scaled)
+        """Multiply inner products by a positive number, and so lengths by its root."""
+        if not isinstance(scalar, numbers.Real):
+            return NotImplemented
+        if not 0 < scalar < np.inf:
+            raise ValueError(f"The scale of a metric must be positive and finite; got {scalar}.")
+        # geomstats would scale the metric that the space has now, which may be another.
+        scaled = ScalarProductMetric(SimpleNamespace(metric=self), float(scalar))
+        scaled._space = self._space
+        return ScaledMetric._like(scaled)
 
 
 class ScaledMetric(StoredMetric, ScalarProductMetric):
@@ -200,12 +223,13 @@ class ScaledMetric(StoredMetric, ScalarProductMetric):
     def _like(cls, metric: ScalarProductMetric) -> "ScaledMetric":
         scaled = object.__new__(cls)
         scaled.__dict__.update(vars(metric), _stored_arguments={})
-        derived = vars(scaled._build_twin())
-        scaled._note_derived(
-            {name: value for name, value in vars(metric).items() if name in derived}
-        )
+        derived = {k: v for k, v in vars(scaled._build_twin()).items() if k not in LINKS}
+        scaled.__dict__.update(derived)
+        scaled._note_derived(derived)
         return scaled
 
     def _build_twin(self) -> ScalarProductMetric:
         # By now the space has this metric, not the one that it scales.
-        return ScalarProductMetric(SimpleNamespace(metric=self.underlying_metric), self.scale)
+        twin = ScalarProductMetric(SimpleNamespace(metric=self.underlying_metric), self.scale)
+        vars(twin).update(scaled_methods(self.underlying_metric, self.scale))
+        return twin

@@ -7,14 +7,20 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 from autograd import grad
+from geomstats.geometry.base import VectorSpaceOpenSet
+from geomstats.geometry.complex_manifold import ComplexManifold
 from geomstats.geometry.euclidean import EuclideanMetric
 from geomstats.geometry.hyperboloid import HyperboloidMetric
 from geomstats.geometry.hypersphere import HypersphereMetric
 from geomstats.geometry.manifold import Manifold
+from geomstats.geometry.nfold_manifold import NFoldMetric
 from geomstats.geometry.poincare_ball import PoincareBallMetric
 from geomstats.geometry.product_manifold import ProductRiemannianMetric
+from geomstats.geometry.quotient_metric import QuotientMetric
+from geomstats.geometry.scalar_product_metric import ScalarProductMetric
 from geomstats.geometry.spd_matrices import SPDAffineMetric
 
+from geomstats_warped._base import overrides
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.numerics import covariance, linalg
 from geomstats_warped.numerics.covariance import ROUNDING
@@ -23,12 +29,17 @@ from geomstats_warped.numerics.fibers.hyperbolic import Hyperboloid, PoincareBal
 from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.fibers.sphere import Sphere
+from geomstats_warped.numerics.fibers.weighted import Dilated
 from geomstats_warped.numerics.geometry import Geometry
-from geomstats_warped.numerics.rows import Array, require
+from geomstats_warped.numerics.rows import TINY, Array, require, rows_of
 
 #: A transport may change inner products by this share. That leaves room for one that integrates
 #: an equation; a wrong formula is off by far more.
 MAX_DISTORTION = 1e-4
+#: Relative to the largest, a Gram matrix has eigenvalues near 1e-16 for vectors of no length.
+NULL_EIGENVALUE = 1e-11
+#: Numbers in each argument of one call of `inner_product`: 8 MB.
+CALL_NUMBERS = 2**20
 
 
 def factors(space: Any, name: str, split: bool = False) -> Iterator[Geometry]:
@@ -41,14 +52,46 @@ def factors(space: Any, name: str, split: bool = False) -> Iterator[Geometry]:
         for factor in space:
             yield from factors(factor, name, split)
         return
-    if not isinstance(space, Manifold) or not hasattr(space, "metric"):
+    if not hasattr(space, "metric"):
         raise ValueError(f"{name} must be a geomstats manifold with a metric; got {space!r}.")
-    metric, size = space.metric, math.prod(space.shape)
-    kind = type(metric)
+    yield from _factors(space, space.metric, name, split)
+
+
+def _require_support(space: Any, metric: Any, name: str) -> None:
+    """Say why an equipped space cannot be used, if so."""
+    if isinstance(space, ComplexManifold):
+        cause = "has complex points, and only real ones are supported"
+    elif not isinstance(space, Manifold):
+        cause = "has a metric, but is no Manifold; only smooth spaces of arrays are supported"
+    elif getattr(metric, "signature", (0, 0))[1]:
+        cause = f"has the indefinite {type(metric).__name__}, and needs a Riemannian one"
+    elif isinstance(metric, Metric) and (names := overrides.replaced(metric, overrides.ALL)):
+        cause = (
+            f"has a {type(metric).__name__} that overrides {', '.join(names)}, which would be "
+            "bypassed here; use geomstats' learners, or the metric's dist_pairwise"
+        )
+    else:
+        return
+    raise ValueError(f"{name}: {type(space).__name__} {cause}.")
+
+
+def _factors(space: Any, metric: Any, name: str, split: bool = False) -> Iterator[Geometry]:
+    """Yield the factors under `metric`, which need not be the one that the space has now."""
+    _require_support(space, metric, name)
+    kind, size = type(metric), math.prod(space.shape)
     if isinstance(metric, Metric):
         yield metric._geometry
+    elif isinstance(metric, ScalarProductMetric):
+        yield Dilated(product(list(_factors(space, metric.underlying_metric, name))), metric.scale)
     elif kind is ProductRiemannianMetric:
-        yield from factors(space.factors, name, split)
+        for factor, own in zip(space.factors, metric.factors, strict=True):
+            yield from _factors(factor, own, name, split)
+    elif kind is NFoldMetric:
+        base = geometry_of(space.base_manifold, name)
+        if metric.scales is None:
+            yield product([base] * space.n_copies)
+        else:
+            yield product([Dilated(base, scale) for scale in metric.scales])
     elif isinstance(metric, EuclideanMetric) and kind.__name__ == "CanonicalEuclideanMetric":
         yield Euclidean(size)
     elif kind is HypersphereMetric and size > space.dim:
@@ -60,7 +103,7 @@ def factors(space: Any, name: str, split: bool = False) -> Iterator[Geometry]:
     elif kind is SPDAffineMetric:
         yield SPD(space.n, split)
     else:
-        yield Foreign(space)
+        yield Foreign(space, metric)
 
 
 def geometry_of(space: Any, name: str) -> Geometry:
@@ -71,9 +114,21 @@ def geometry_of(space: Any, name: str) -> Geometry:
 class Foreign(Geometry):
     """Any other space, through its own methods, and as accurate as those."""
 
-    def __init__(self, space: Any):
-        self._space, self._metric = space, space.metric
+    def __init__(self, space: Any, metric: Any):
+        self._space, self._metric = space, metric
         self.size, self.dim = math.prod(space.shape), space.dim
+        self._own_dists = overrides.replaced(metric, overrides.DISTANCES)
+        # geomstats gives a quotient the dimension of its total space.
+        if isinstance(metric, QuotientMetric):
+            self.dim = self._rank()
+
+    def _rank(self) -> int:
+        """Return the rank of the metric at a random point."""
+        before = np.random.get_state()
+        point = self.random(1, 1.0)
+        np.random.set_state(before)
+        values = np.linalg.eigvalsh(self._basis(point)[1][0])
+        return int(np.sum(values > NULL_EIGENVALUE * values[-1]))
 
     def _call(self, method: Any, *rows: Array, **keywords: Any) -> Array:
         shaped = [anp.reshape(array, (-1, *self._space.shape)) for array in rows]
@@ -85,7 +140,14 @@ class Foreign(Geometry):
         return points
 
     def contains(self, points: Array, tolerance: float) -> Array:
-        return self._call(self._space.belongs, points, atol=tolerance)[:, 0]
+        if not isinstance(self._space, VectorSpaceOpenSet):
+            return self._call(self._space.belongs, points, atol=tolerance)[:, 0]
+        # `atol` has units, and serves a whole batch. So we test the linear constraints,
+        # such as symmetry, against the size of each point, and the space tests the rest.
+        linear = self._call(self._space.embedding_space.projection, points)
+        slack = np.maximum(tolerance * np.abs(points).max(axis=1), TINY)
+        inside = self._call(self._space.belongs, linear, atol=slack.min())[:, 0]
+        return inside & (np.abs(points - linear).max(axis=1) <= slack)
 
     def project(self, points: Array) -> Array:
         return self._call(self._space.projection, points)
@@ -103,15 +165,44 @@ class Foreign(Geometry):
     def inner(self, state: Array, left: Array, right: Array) -> Array:
         return self._call(self._metric.inner_product, left, right, state)[:, 0]
 
-    def _frames(self, state: Array) -> Array:
-        """Return orthonormal bases that vary smoothly, from fixed generic vectors."""
-        seeds = np.linalg.qr(np.random.default_rng(0).normal(size=(self.size, self.dim)))[0]
-        basis = np.stack([self.tangent(state, seed + 0 * state) for seed in seeds.T], axis=1)
-        gram = np.stack([self._against(state, basis, basis[:, i]) for i in range(self.dim)], 1)
-        return covariance.try_factor(gram)[0].inverse @ basis
+    def _inners(self, state: Array, left: Array, right: Array, i: Array, j: Array) -> Array:
+        """Return ⟨left[r, i], right[r, j]⟩ at each point r, in few calls of bounded size."""
+        shape, result = self._space.shape, np.empty(len(state) * len(i))
+        left, right, state = (v.reshape(v.shape[:-1] + shape) for v in (left, right, state))
+        # Given one base point, a metric decomposes it once.
+        is_shared, step = (state == state[0]).all(), max(1, CALL_NUMBERS // self.size)
+        for start in range(0, len(result), step):
+            r, k = np.divmod(np.arange(start, min(start + step, len(result))), len(i))
+            result[start : start + step] = self._metric.inner_product(
+                left[r, i[k]], right[r, j[k]], state[0 if is_shared else r]
+            )
+        return result.reshape(len(state), len(i))
 
     def _against(self, state: Array, basis: Array, vectors: Array) -> Array:
-        return np.column_stack([self.inner(state, row, vectors) for row in basis.swapaxes(0, 1)])
+        each = np.arange(basis.shape[1])
+        return self._inners(state, basis, vectors[:, None], each, 0 * each)
+
+    def _tangents(self, state: Array, vectors: Array) -> Array:
+        """Project the same vectors at every point."""
+        rows = self.tangent(state.repeat(len(vectors), axis=0), np.tile(vectors, (len(state), 1)))
+        return rows.reshape(len(state), *vectors.shape)
+
+    def _basis(self, state: Array) -> tuple[Array, Array]:
+        """Return bases that vary smoothly, from fixed generic vectors, and their Gram matrices."""
+        seeds = np.linalg.qr(np.random.default_rng(0).normal(size=(self.size, self.dim)))[0]
+        basis, (i, j) = self._tangents(state, seeds.T), np.triu_indices(self.dim)
+        gram = np.empty((len(state), self.dim, self.dim))
+        gram[:, i, j] = gram[:, j, i] = self._inners(state, basis, basis, i, j)
+        return basis, gram
+
+    def _frames(self, state: Array) -> Array:
+        """Return orthonormal bases, found once for each distinct point."""
+        points, first, which = np.unique(state, axis=0, return_index=True, return_inverse=True)
+        basis, gram = self._basis(points)
+        factored, is_definite = covariance.try_factor(gram)
+        with rows_of(first):
+            require(is_definite, f"{type(self._metric).__name__} is singular there, to rounding")
+        return (factored.inverse @ basis)[which.ravel()]
 
     def whiten(self, state: Array, vectors: Array) -> Array:
         return self._against(state, self._frames(state), vectors)
@@ -120,7 +211,7 @@ class Foreign(Geometry):
         return linalg.matvec(self._frames(state).mT, coordinates)
 
     def flat(self, state: Array, vectors: Array) -> Array:
-        axes = np.stack([self.tangent(state, axis + 0 * state) for axis in np.eye(self.size)], 1)
+        axes = self._tangents(state, np.eye(self.size))
         return self._against(state, axes, self.tangent(state, vectors))
 
     def sharp(self, state: Array, covectors: Array) -> Array:
@@ -144,6 +235,11 @@ class Foreign(Geometry):
         return self._call(self._metric.log, end, start) * (start != end).any(axis=1)[:, None]
 
     def squared_dist(self, start: Array, end: Array) -> Array:
+        if "dist" in self._own_dists:
+            return self._call(self._metric.dist, start, end)[:, 0] ** 2
+        if self._own_dists:
+            return self._call(self._metric.squared_dist, start, end)[:, 0]
+        # geomstats' closed forms lose more digits for near points than its logarithms do.
         velocity = self.log(start, end)
         return self.inner(start, velocity, velocity)
 

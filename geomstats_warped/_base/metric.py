@@ -8,10 +8,9 @@ import autograd.numpy as anp
 import numpy as np
 from autograd.tracer import isbox
 from geomstats.geometry.riemannian_metric import RiemannianMetric
-from geomstats.geometry.scalar_product_metric import register_scaled_method
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching, pairwise
+from geomstats_warped._base import batching, overrides, pairwise
 from geomstats_warped._base.arguments import as_array, as_finite
 from geomstats_warped._base.autodiff import differentiable
 from geomstats_warped._base.batching import Operand
@@ -23,11 +22,6 @@ from geomstats_warped.storage import StoredMetric
 
 #: Below this sine of their angle, two vectors span no plane that float64 can tell.
 MIN_SINE = 1e-12
-
-# A metric times a number copies its methods, and must know how ours scale.
-for _name in ("approximate_dist", "dist_bounds", "mahalanobis_dist", "vertical_distance"):
-    register_scaled_method(_name, "sqrt")
-register_scaled_method("riemannian_gradient", "inverse")
 
 
 class Metric(StoredMetric, RiemannianMetric):
@@ -42,6 +36,8 @@ class Metric(StoredMetric, RiemannianMetric):
         super().__init__(space)
         self._geometry: Geometry = geometry or space._geometry
         self._shape: tuple[int, ...] = space.shape
+        # A ProductManifold looks for these on the metric of a factor, if that is scaled.
+        self.shape, self.point_ndim = space.shape, len(space.shape)
 
     def _points(self, value: ArrayLike, name: str) -> Operand:
         return batching.points(self._geometry, value, name, self._shape)
@@ -255,6 +251,8 @@ class Metric(StoredMetric, RiemannianMetric):
         if (end_point is None) == (initial_tangent_vec is None):
             raise ValueError("Pass exactly one of end_point and initial_tangent_vec.")
         geometry, joined = self._geometry, None
+        if not isbox(initial_point):
+            initial_point = self._points(initial_point, "initial_point").array(self._shape)
         if end_point is not None:
             initial_tangent_vec = self._between(
                 geometry.log, self._shape, initial_point=initial_point, end_point=end_point
@@ -378,25 +376,52 @@ class Metric(StoredMetric, RiemannianMetric):
         Each point is factored once and each pair solved once, on `n_jobs`
         threads: by default all cores. `joblib_kwargs` have no effect.
         """
+        operand = self._batch(points)
+        state, count = operand.load_all(), operand.shape[-1]
+        result = np.zeros((*operand.shape, count))
+        if not result.size:
+            return result
+        tables = result.reshape(-1, count, count)
+        if overrides.has_own_dist(self):
+            for table, own in zip(tables, self._sets(operand), strict=True):
+                for i, row in enumerate(overrides.upper_rows(self, own)):
+                    table[i, i:] = table[i:, i] = row
+        else:
+            pairwise.fill(tables, self._geometry, state, n_jobs)
+        return result
+
+    def _batch(self, points: ArrayLike) -> Operand:
         operand = self._points(points, "points")
         if not operand.shape:
             raise ValueError("points must be a batch; got a single point.")
-        state, count = operand.load_all(), operand.shape[-1]
-        result = np.zeros((*operand.shape, count))
-        if result.size:
-            pairwise.fill(result.reshape(-1, count, count), self._geometry, state, n_jobs)
-        return result
+        return operand
+
+    def _sets(self, operand: Operand) -> Array:
+        return operand.rows.astype(float).reshape(-1, operand.shape[-1], *self._shape)
 
     def diameter(self, points: ArrayLike) -> float:
-        """Return the largest distance between two of the points."""
-        return float(self.dist_pairwise(points).max(initial=0.0))
+        """Return the largest distance between two of the points, without a table of all."""
+        operand = self._batch(points)
+        state = operand.load_all()
+        if state is None:
+            return 0.0
+        if overrides.has_own_dist(self):
+            rows = (row for own in self._sets(operand) for row in overrides.upper_rows(self, own))
+            return float(np.max([row.max() for row in rows]))
+        sets = np.arange(len(operand.rows)).reshape(-1, operand.shape[-1])
+        with batching.blame("points", operand.shape):
+            return max(pairwise.diameter(self._geometry, state, members) for members in sets)
 
     def closest_neighbor_index(self, point: ArrayLike, neighbors: ArrayLike) -> Array:
         """Return for each point the index of the nearest of `neighbors`."""
         queries = np.expand_dims(as_array(point, "point", self._shape), -1 - len(self._shape))
-        nearest = self._between(
-            self._geometry.squared_dist, (), point=queries, neighbors=neighbors
-        ).argmin(axis=-1)
+        if overrides.has_own_dist(self):
+            table = self.dist(*np.broadcast_arrays(queries, as_array(neighbors, "neighbors")))
+        else:
+            table = self._between(
+                self._geometry.squared_dist, (), point=queries, neighbors=neighbors
+            )
+        nearest = table.argmin(axis=-1)
         # Learners index with the result, and geomstats gives them a scalar here.
         return nearest[0] if nearest.shape == (1,) else nearest
 

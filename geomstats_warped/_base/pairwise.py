@@ -6,12 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from geomstats_warped._base.batching import blame
+from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.nearest import indexed_squared_dists
-from geomstats_warped.numerics.rows import Array, RowError, rows_of, take
+from geomstats_warped.numerics.rows import Array, RowError, require, rows_of, take
 
 #: Pairs in a tile. Its index arrays stay small, and it outlasts starting a worker.
 TILE_PAIRS = 2**19
+#: Computed distances keep the triangle inequality to this share, with a wide margin.
+TRIANGLE_SLACK = 1e-6
 
 
 def tiles(
@@ -73,3 +76,30 @@ def fill(tables: Array, geometry: Geometry, state: State, n_jobs: int | None) ->
             geometry, take(state, rows), take(state, columns), (rows, columns), True, n_jobs
         )
         tables[0, rows, columns], tables[0, columns, rows] = tile, tile.T
+
+
+def diameter(geometry: Geometry, state: State, members: Array) -> float:
+    """Return the largest distance among some rows of a state.
+
+    With r the distance from a central point, d(a, b) ≤ r(a) + r(b). So only the pairs
+    for which that sum exceeds the best distance so far are solved.
+    """
+
+    def dists(row: int, others: Array) -> Array:
+        with rows_of(others):
+            first = np.full(len(others), row)
+            squares = indexed_squared_dists(geometry, state, state, first, others)
+            require(np.isfinite(squares), "a distance is out of range", OutOfRangeError)
+        return np.sqrt(squares)
+
+    from_end = dists(members[dists(members[0], members).argmax()], members)
+    from_other_end = dists(members[from_end.argmax()], members)
+    radii = dists(members[np.maximum(from_end, from_other_end).argmin()], members)
+    order, best = np.argsort(-radii), from_other_end.max()
+    members, radii = members[order], radii[order] * (1 + TRIANGLE_SLACK)
+    for i, row in enumerate(members):
+        rivals = members[i + 1 :][radii[i] + radii[i + 1 :] > best]
+        if not rivals.size:
+            break
+        best = max(best, dists(row, rivals).max())
+    return float(best)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from autograd import make_vjp
+from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.manifold import Manifold
 from numpy.typing import ArrayLike
 
@@ -28,6 +29,8 @@ class Space(Stored, Manifold):
 
     def __init__(self, geometry: Geometry, equip: bool = True):
         self._geometry = geometry
+        # A ProductManifold splits its points by this. Its metric would hold size² numbers.
+        self.embedding_space = Euclidean(geometry.size, equip=False)
         super().__init__(
             dim=geometry.dim,
             shape=(geometry.size,),

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base.metric import Metric
+from geomstats_warped._base.scaling import scalable
 from geomstats_warped.numerics.normal import bounds
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
@@ -13,15 +14,12 @@ from geomstats_warped.numerics.rows import Array
 from geomstats_warped.storage import recorded
 
 
+@scalable
 class Bounds(NamedTuple):
     """A lower and an upper bound on distances."""
 
     lower: Array
     upper: Array
-
-    def __rmul__(self, factor: Any) -> "Bounds":
-        """Scale both bounds, as geomstats does for a metric times a number."""
-        return Bounds(factor * self.lower, factor * self.upper)
 
 
 class MultivariateNormalMetric(Metric):

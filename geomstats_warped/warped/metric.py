@@ -1,17 +1,26 @@
 """The metric of warped manifolds and location-scale models."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.metric import Metric
+from geomstats_warped._base.scaling import scalable
 from geomstats_warped.numerics.geometry import State
 from geomstats_warped.numerics.rows import Array, dot
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.polar import PolarGeometry
 from geomstats_warped.storage import recorded
+
+
+@scalable
+class Coefficients(NamedTuple):
+    """The values of α and of the β_q."""
+
+    alpha: Array
+    betas: Array
 
 
 def scales(
@@ -40,7 +49,7 @@ class WarpedMetric(Metric):
             )
         super().__init__(space, geometry)
 
-    def warping(self, sigma: ArrayLike) -> tuple[Array, Array]:
+    def warping(self, sigma: ArrayLike) -> Coefficients:
         """Return α(σ), of shape (...), and the β_q(σ), of shape (..., n_fibers)."""
         profile = self._geometry.profile
         both = batching.apply(
@@ -49,7 +58,7 @@ class WarpedMetric(Metric):
             (1 + profile.n_parts,),
             profile.footprint,
         )
-        return both[..., 0][()], both[..., 1:]
+        return Coefficients(both[..., 0][()], both[..., 1:])
 
     def vertical_distance(self, sigma: ArrayLike, reference: Any = None) -> Array:
         """Return r(σ) = ∫ α, from the scale `reference` to `sigma`.

@@ -30,6 +30,14 @@ class Product(Geometry):
         self.is_open = all(f.is_open for f in factors)
         self._columns = _slices([f.size for f in factors])
 
+    @property
+    def footprint(self) -> int:
+        return sum(f.footprint for f in self.factors)
+
+    @property
+    def transport_footprint(self) -> int:
+        return sum(f.transport_footprint for f in self.factors)
+
     def _each(self, method: str, *arguments: Any) -> list[Any]:
         """Call a method of every factor on its share of the states and the rows."""
 
@@ -123,6 +131,9 @@ class Product(Geometry):
     def centroid(self, points: Array, average: Any) -> Array:
         shares = zip(self.factors, self._columns, strict=True)
         return np.hstack([f.centroid(points[:, at], average) for f, at in shares])
+
+    def sketch(self, state: State, center: State) -> Array:
+        return np.hstack(self._each("sketch", state, center))
 
 
 def product(factors: Sequence[Geometry], split: bool = False) -> Geometry:

@@ -86,3 +86,31 @@ class Weighted(Geometry):
 
     def centroid(self, points: Array, average: Any) -> Array:
         return self._base.centroid(points, average)
+
+
+class Dilated(Weighted):
+    """The metric of a `base` of one part, times the number `scale`."""
+
+    def __init__(self, base: Geometry, scale: float):
+        self._scale, self._stretch = float(scale), float(scale) ** 0.5
+        super().__init__(base, np.array(self._stretch))
+
+    @property
+    def footprint(self) -> int:
+        return self._base.footprint
+
+    @property
+    def transport_footprint(self) -> int:
+        return self._base.transport_footprint
+
+    def inner(self, state: State, left: Array, right: Array) -> Array:
+        return self._scale * self._base.inner(state, left, right)
+
+    def step_scale(self, state: State) -> Array | float:
+        return self._stretch * self._base.step_scale(state)
+
+    def flow(self, state: State, velocity: Array) -> tuple[Array, Array]:
+        return self._base.flow(state, velocity)
+
+    def sketch(self, state: State, center: State) -> Array:
+        return self._stretch * self._base.sketch(state, center)
