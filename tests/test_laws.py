@@ -1,46 +1,113 @@
 """Laws that every space and metric obeys."""
 
+import inspect
+
 import numpy as np
 import pytest
+from geomstats.test import vectorization
 from geomstats.test.random import RandomDataGenerator
+from geomstats.test_cases.geometry.manifold import ManifoldTestCase
+from geomstats.test_cases.geometry.mixins import ProjectionTestCaseMixins
 from geomstats.test_cases.geometry.riemannian_metric import RiemannianMetricTestCase
+from geomstats.test_cases.information_geometry.base import InformationManifoldMixinTestCase
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 
-GEOMSTATS_LAWS = [
-    "exp_belongs",
-    "log_is_tangent",
-    "exp_after_log",
-    "log_after_exp",
-    "exp_geodesic_ivp",
-    "geodesic_boundary_points",
-    "inner_product_is_symmetric",
-    "norm_is_positive",
-    "normalize_is_unitary",
-    "squared_dist_is_symmetric",
-    "squared_dist_is_positive",
-    "dist_is_symmetric",
-    "dist_is_positive",
-    "dist_is_log_norm",
-    "dist_point_to_itself_is_zero",
-    "dist_triangle_inequality",
-    "parallel_transport_ivp_norm",
-    "parallel_transport_bvp_norm",
-    "parallel_transport_ivp_transported_is_tangent",
-    "parallel_transport_bvp_transported_is_tangent",
-]
+from tests import catalog
+
+#: The cases of geomstats that cannot apply, by a part of their names.
+INAPPLICABLE = {
+    "we build no tensors in coordinates": (
+        "christoffels",
+        "geodesic_equation",
+        "inner_product_derivative_matrix",
+        "riemann_tensor",
+        "ricci_tensor",
+        "scalar_curvature",
+    ),
+    "the derivative of the curvature is not implemented": ("curvature_derivative",),
+    "laws in several variables have no distribution function here": ("point_to_cdf",),
+}
 draws = given(seed=st.integers(0, 2**32 - 1), bound=st.floats(0.01, 2.0))
+
+
+class Generator(RandomDataGenerator):
+    def point_to_project(self, n_points=1):
+        return np.random.normal(size=self.random_point(n_points).shape)
+
+
+class ManifoldCase(ProjectionTestCaseMixins, ManifoldTestCase):
+    pass
+
+
+class FamilyCase(InformationManifoldMixinTestCase):
+    def _check_sample_belongs_to_support(self, sample, atol):
+        rows = sample.reshape(-1, self.space._support.size)
+        assert self.space._support.contains(rows, atol).all()
+
+
+#: Methods whose batches geomstats compares with single calls, in tests that it generates.
+VECTORIZED = {
+    ManifoldCase: "belongs is_tangent regularize",
+    RiemannianMetricTestCase: (
+        "cometric_matrix curvature directional_curvature dist exp inner_coproduct inner_product "
+        "log metric_matrix norm normalize sectional_curvature squared_dist squared_norm"
+    ),
+}
+
+
+def run_cases(kind, space, skipped=(), **given):
+    """Run each test of a class that makes its own data; the others need expected values."""
+    case = kind()
+    case.space, case.data_generator = space, Generator(space)
+    given = {"atol": 1e-9, "n_times": 4, "n_samples": 2, **given}
+    skipped, count = sum(INAPPLICABLE.values(), tuple(skipped)), 0
+    for name, test in inspect.getmembers(case, inspect.ismethod):
+        needs = inspect.signature(test).parameters.keys()
+        is_wanted = name.startswith("test_") and not any(part in name for part in skipped)
+        if is_wanted and needs <= given.keys():
+            test(**{key: given[key] for key in needs})
+            count += 1
+    assert count
+    return case
 
 
 @pytest.mark.parametrize("n_points", [1, 3])
 def test_geomstats_laws(space, n_points):
-    case = RiemannianMetricTestCase()
-    case.space, case.data_generator = space, RandomDataGenerator(space)
-    for law in GEOMSTATS_LAWS:
-        getattr(case, f"test_{law}")(n_points=n_points, atol=1e-9)
-    case.test_geodesic_ivp_belongs(n_points=n_points, n_times=4, atol=1e-9)
-    case.test_geodesic_bvp_reverse(n_points=n_points, n_times=4, atol=1e-9)
+    """The cases for metrics include those for connections."""
+    run_cases(ManifoldCase, space, n_points=n_points)
+    # With more coordinates than dimensions, the matrix of the metric is singular.
+    skipped = () if space.intrinsic else ["metric_matrix_is_spd"]
+    run_cases(RiemannianMetricTestCase, space, skipped, n_points=n_points)
+
+
+@pytest.mark.parametrize("n_points", [1, 3])
+def test_geomstats_laws_of_families(family, n_points):
+    # Only normals have a density in SciPy with our parameters; they are compared below.
+    run_cases(FamilyCase, family, ["against_scipy"], n_points=n_points, n_reps=2)
+
+
+def test_geomstats_comparison_with_scipy():
+    class Normal:
+        def pdf(self, x, points):
+            return np.array(
+                [stats.multivariate_normal(p[:2], p[2:].reshape(2, 2)).pdf(x) for p in points]
+            )
+
+    case = FamilyCase()
+    case.space, case.random_variable = catalog.build("normal2"), Normal()
+    case.data_generator = Generator(case.space)
+    case.test_point_to_pdf_against_scipy(n_points=3, n_samples=4, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["normal2", "vmf", "gaussian_spd"])
+def test_geomstats_vectorization(name):
+    for kind, methods in VECTORIZED.items():
+        case = run_cases(kind, catalog.build(name), n_reps=2)
+        for method in methods.split():
+            vectorization.test_vectorization(case, getattr(case, f"test_{method}"), 2, 1e-9)
 
 
 @draws
