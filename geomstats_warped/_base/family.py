@@ -13,6 +13,7 @@ from geomstats.information_geometry.base import InformationManifoldMixin
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching, pairwise
+from geomstats_warped._base import samples as sets
 from geomstats_warped._base.arguments import (
     RandomState,
     as_array,
@@ -33,6 +34,10 @@ from geomstats_warped.numerics.rows import Array, require, rows_of
 MAX_TABLE_FOOTPRINT = 2**14
 #: Numbers that one generator draws. Changing this changes the draws of a seed.
 DRAW_NUMBERS = 2**16
+
+IDENTICAL = (
+    "the samples are identical, so the scale cannot be estimated; pass at least two different ones"
+)
 
 
 class Family(Space, InformationManifoldMixin):
@@ -59,8 +64,12 @@ class Family(Space, InformationManifoldMixin):
         """Return the log density of every law at every observation."""
 
     @abstractmethod
-    def _score(self, law: State, x: State) -> tuple[Array, Array]:
-        """Return the derivatives of the log density by the point and by x, row by row."""
+    def _score(self, law: State, x: State) -> Array:
+        """Return the derivative of the log density by the point, row by row."""
+
+    @abstractmethod
+    def _score_by_x(self, law: State, x: State) -> Array:
+        """Return the derivative of the log density by the observation, row by row."""
 
     @abstractmethod
     def _sample(self, law: State, count: int, rng: np.random.Generator) -> Array:
@@ -115,22 +124,20 @@ class Family(Space, InformationManifoldMixin):
         -------
         log_pdf : array, shape=[..., n_samples]
         """
-        size = self.shape[0]
 
         def backward(scale: Array, point: Array, x: Array) -> list[Any]:
-            width = size + self._support.size
             own, seen = self._laws(point), self._observations(x, "x")
-            both = batching.apply(
-                lambda *rows: np.hstack(self._score(*rows)),
-                [own._replace(trailing=len(seen.shape)), seen],
-                (width,),
-                width,
-            )
-            both = both * scale[..., None]
+            operands = [own._replace(trailing=len(seen.shape)), seen]
+
+            def pulled(score: Callable[[State, State], Array], size: int) -> Array:
+                return batching.apply(score, operands, (size,), self.shape[0]) * scale[..., None]
+
             observations = tuple(range(np.ndim(point) - 1, scale.ndim))
             return [
-                lambda: both[..., :size].sum(axis=observations),
-                lambda: both[..., size:].reshape(scale.shape + self.support_shape),
+                lambda: pulled(self._score, self.shape[0]).sum(axis=observations),
+                lambda: pulled(self._score_by_x, self._support.size).reshape(
+                    scale.shape + self.support_shape
+                ),
             ]
 
         return differentiable(self._log_pdf_table, backward, point, x)
@@ -179,7 +186,7 @@ class Family(Space, InformationManifoldMixin):
         ----------
         samples : array-like, shape=[..., n_samples] + support_shape
         weights : array-like, shape=[..., n_samples], optional
-            Non-negative; only their ratios matter.
+            Non-negative; only their ratios matter. A sample of weight 0 may be invalid.
 
         Returns
         -------
@@ -194,21 +201,29 @@ class Family(Space, InformationManifoldMixin):
                 f"samples must have shape (..., n_samples, {str(self.support_shape)[1:-1]}); "
                 f"got one observation of shape {samples.shape}."
             )
-        tail = samples.shape[-1 - len(self.support_shape) :]
-        count, size = tail[0], self._support.size
+        shape, size = samples.shape[: -len(self.support_shape)], self._support.size
+        samples, count = samples.reshape(*shape, size), shape[-1]
         weights = as_weights(weights, "weights", count)
-        # In flat space every finite row is valid.
-        if self._support.constant_curvature != 0 or not np.isfinite(samples).all():
-            batching.validate([self._observations(samples, "samples")])
-        operands = [batching.plain(samples, "samples", tail)]
+        counts = np.broadcast_to(True, shape) if weights.all() else sets.which_count(weights, shape)
+        is_flat = self._support.constant_curvature == 0
+        if not is_flat:
+            sets.validate(self._support, samples, counts)
+        clean = samples if weights.all() else sets.without_idle(samples, counts)
+        operands = [batching.Operand("samples", clean.reshape(-1, count, size), shape[:-1])]
         if weights.ndim > 1:
             operands.append(batching.plain(weights, "weights", (count,)))
 
         def kernel(rows: Array, own: Array = weights) -> Array:
-            own = np.broadcast_to(own, (len(rows), count))
-            return fit(rows.reshape(len(rows), count, size), own)
+            return fit(rows, np.broadcast_to(own, (len(rows), count)))
 
-        return batching.apply(kernel, operands, self.shape, count * size // 4 + self.shape[0])
+        try:
+            return batching.apply(kernel, operands, self.shape, count * size // 4 + self.shape[0])
+        except ValueError as error:
+            failure = error
+        # In flat space every finite row is valid, so a sample is sought only after a failure.
+        if is_flat:
+            sets.validate(self._support, samples, counts)
+        raise failure
 
     def natural_gradient(self, function: Callable[[Any], Any], point: ArrayLike) -> Array:
         """Return the gradient of `function` under the Fisher information.
@@ -242,8 +257,4 @@ def require_spread(samples: Array, weights: Array) -> None:
     if ((samples[:, -1] != heaviest).any(axis=1) & (weights[:, -1] > 0)).all():
         return
     differs = (samples != heaviest[:, None]).any(axis=2) & (weights > 0)
-    require(
-        differs.any(axis=1),
-        "the samples are identical, so the scale cannot be estimated; pass at "
-        "least two different ones",
-    )
+    require(differs.any(axis=1), IDENTICAL)

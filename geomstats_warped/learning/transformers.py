@@ -1,35 +1,66 @@
 """Transformers into a space, and out of it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base import batching, foreign
+from geomstats_warped._base.arguments import as_finite
+from geomstats_warped._base.family import Family
+from geomstats_warped.learning import _windows
 from geomstats_warped.learning._data import check_features, load_one
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.mean import KarcherMean
-from geomstats_warped.normal.space import ShrinkableFamily
+from geomstats_warped.normal.fitting import ShrinkableFamily, as_shrinkage
 from geomstats_warped.numerics.rows import Array
 
 
-class WindowsToPoints(TransformerMixin, StoredEstimator):
-    """Fits a distribution to each window of raw samples. It learns nothing itself.
+class WindowsToPoints(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
+    """Fits a distribution to each window of raw samples.
+
+    `X` has the shape (n_windows, n_samples) + support_shape. It may also be a list,
+    a Series or an object array of windows, which may be data frames and may differ
+    in length. Without `fit`, each call takes its scales from its own windows.
 
     Parameters
     ----------
     space : a statistical model of this package
-    shrinkage : float from 0 to 1
+    shrinkage : float from 0 to 1, or "auto"
         For normals, as in their `maximum_likelihood_fit`.
+    estimator : scikit-learn covariance estimator, optional
+        For normals, in place of `shrinkage`. A clone is fitted to each window, and
+        gives its `location_` and `covariance_`.
+    channels_first : bool
+        Whether samples run along the last axis, as in aeon, MNE and pyRiemann.
+
+    Attributes
+    ----------
+    scales_ : array of shape (n_channels,), or None without shrinkage
+        The standard deviation of each channel over the training windows, which sets
+        its variance in any window where it is constant. A channel that never moved has
+        its absolute value, or 1 for 0; where it moves later, it has its own variance.
+    n_features_in_ : int
+        The number of channels, if a sample is a vector.
+    feature_names_in_ : array of str
+        The names of the channels, if the windows are data frames.
     """
 
-    def __init__(self, space: Any, *, shrinkage: float = 0.0):
+    def __init__(
+        self,
+        space: Any,
+        *,
+        shrinkage: float | str = 0.0,
+        estimator: Any = None,
+        channels_first: bool = False,
+    ):
         self.space = space
         self.shrinkage = shrinkage
+        self.estimator = estimator
+        self.channels_first = channels_first
 
     def __sklearn_tags__(self) -> Tags:
         """Say that no fit is needed."""
@@ -37,33 +68,77 @@ class WindowsToPoints(TransformerMixin, StoredEstimator):
         tags.requires_fit = False
         return tags
 
+    @property
+    def _n_features_out(self) -> int:
+        return self.space.shape[0]
+
+    def _load(self, X: Any) -> tuple[_windows.Windows, float | str]:
+        shrinkage, kind = as_shrinkage(self.shrinkage), type(self.space).__name__
+        if not isinstance(self.space, Family):
+            raise ValueError(f"space must be a statistical model of this package; got {kind}.")
+        if shrinkage and self.estimator is not None:
+            raise ValueError("Pass either shrinkage or estimator, not both.")
+        if not isinstance(self.space, ShrinkableFamily):
+            if shrinkage:
+                raise ValueError(f"shrinkage: {kind} has no covariance to shrink.")
+            if self.estimator is not None:
+                raise ValueError(f"estimator: {kind} has no covariance to estimate.")
+        return _windows.load(X, self.space.support_shape, self.channels_first), shrinkage
+
+    def _by_estimator(self, windows: Array) -> Array:
+        if windows.ndim == 3:
+            return np.reshape([*map(self._by_estimator, windows)], (-1, *self.space.shape))
+        model = clone(self.estimator).fit(as_finite(windows, "samples", windows.shape[1:]).copy())
+        if not (hasattr(model, "location_") and hasattr(model, "covariance_")):
+            raise TypeError(f"estimator: {model!r} sets no location_ and covariance_.")
+        point = self.space._match(model.location_[None], model.covariance_[None])[0]
+        batching.validate([batching.points(self.space._geometry, point, "estimator")])
+        return point
+
+    def _drafts(self, windows: _windows.Windows, shrinkage: float | str) -> Array:
+        def fit(stack: Array) -> Array:
+            if self.estimator is not None:
+                return self._by_estimator(stack)
+            if shrinkage:
+                return self.space._draft(stack, None, shrinkage)
+            return self.space.maximum_likelihood_fit(stack)
+
+        return windows.map(fit, self._n_features_out)
+
+    def _finish(self, drafts: Array, shrinkage: float | str) -> Array:
+        scales = getattr(self, "scales_", None)
+        return self.space._fill(drafts, shrinkage, scales, "X") if shrinkage else drafts
+
+    def _learn(self, X: Any, with_points: bool) -> Any:
+        windows, shrinkage = self._load(X)
+        if not any(len(stack) for stack, _ in windows.groups):
+            raise ValueError("X has no windows; pass at least one.")
+        drafts: Any = self._drafts(windows, shrinkage) if shrinkage or with_points else None
+        with batching.blame("X", ()):
+            self.scales_ = self.space._scales(drafts) if shrinkage else None
+        for name in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        if len(self.space.support_shape) == 1:
+            self.n_features_in_ = self.space.support_shape[0]
+        if windows.names is not None:
+            self.feature_names_in_ = np.array(windows.names, dtype=object)
+        return self._finish(drafts, shrinkage) if with_points else self
+
     def fit(self, X: Any, y: Any = None) -> "WindowsToPoints":
-        """Do nothing."""
-        return self
+        """Learn the names of the channels, and with shrinkage their scales."""
+        return self._learn(X, with_points=False)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """Fit, and return a point for each window, in one pass."""
+        return self._learn(X, with_points=True)
 
     def transform(self, X: Any) -> Array:
-        """Return a point for each window.
-
-        `X` has the shape (n_windows, n_samples) + support_shape, or is a list
-        of windows whose lengths differ.
-        """
-        if self.shrinkage and not isinstance(self.space, ShrinkableFamily):
-            raise ValueError(f"shrinkage: {type(self.space).__name__} has no covariance to shrink.")
-        options = {"shrinkage": self.shrinkage} if self.shrinkage else {}
-        if isinstance(X, Sequence) and len({np.shape(window) for window in X}) > 1:
-            points = []
-            for index, window in enumerate(X):
-                try:
-                    points.append(self.space.maximum_likelihood_fit(window, **options))
-                except ValueError as error:
-                    raise type(error)(f"X[{index}]: {error}") from None
-            return np.array(points)
-        if np.ndim(X) != 2 + len(self.space.support_shape):
-            raise ValueError(
-                f"X must have shape (n_windows, n_samples, {str(self.space.support_shape)[1:-1]}); "
-                f"got {np.shape(X)}."
-            )
-        return self.space.maximum_likelihood_fit(X, **options)
+        """Return a point for each window."""
+        windows, shrinkage = self._load(X)
+        known = list(getattr(self, "feature_names_in_", ()))
+        if known and windows.names not in (None, known):
+            raise ValueError(f"X has the channels {windows.names}, but fit saw {known}.")
+        return self._finish(self._drafts(windows, shrinkage), shrinkage)
 
 
 class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):

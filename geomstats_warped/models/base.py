@@ -106,12 +106,17 @@ class LocationScaleFamily(WarpedFamily):
         squares = self._support.cross_squared_dists(location, x)
         return self._log_kernel(squares, sigma[:, None]) - log_z[:, None]
 
-    def _score(self, law: Law, x: State) -> tuple[Array, Array]:
+    def _score(self, law: Law, x: State) -> Array:
         base, (location, sigma) = self._support, law[0]
-        forth, back = base.log(location, x), base.log(x, location)
+        forth = base.log(location, x)
         pull, by_sigma = self._kernel_slopes(base.inner(location, forth, forth), sigma)
-        by_point = np.column_stack([pull[:, None] * base.flat(location, forth), by_sigma])
-        return by_point, pull[:, None] * base.flat(x, back)
+        return np.column_stack([pull[:, None] * base.flat(location, forth), by_sigma])
+
+    def _score_by_x(self, law: Law, x: State) -> Array:
+        base, (location, sigma) = self._support, law[0]
+        back = base.log(x, location)
+        pull = self._kernel_slopes(base.inner(x, back, back), sigma)[0]
+        return pull[:, None] * base.flat(x, back)
 
     def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
         base, (location, sigma) = self._support, law[0]

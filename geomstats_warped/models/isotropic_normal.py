@@ -9,6 +9,7 @@ from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.gaussian.factor import FlatFactor
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
 from geomstats_warped.storage import recorded
 
@@ -42,7 +43,12 @@ class IsotropicNormalDistributions(LocationScaleFamily):
         return FlatFactor(self.sample_dim).draw(sigma.repeat(count), rng)
 
     def _fit(self, samples: Array, weights: Array) -> Array:
-        require_spread(samples, weights)
-        mean, offsets = density.center(samples, weights)
-        variance = dot(weights, dot(offsets, offsets)) / self.sample_dim
-        return np.column_stack([mean, self._geometry.checked(np.sqrt(variance))])
+        return fit_isotropic(self._geometry, samples, weights)
+
+
+def fit_isotropic(geometry: WarpedGeometry, samples: Array, weights: Array) -> Array:
+    """Return the mean and the σ of each set of samples in flat space."""
+    require_spread(samples, weights)
+    mean, offsets = density.center(samples, weights)
+    variance = dot(weights, dot(offsets, offsets)) / mean.shape[1]
+    return np.column_stack([mean, geometry.checked(np.sqrt(variance))])

@@ -11,6 +11,7 @@ from geomstats_warped._base.family import require_spread
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.models.base import LocationScaleFamily
+from geomstats_warped.models.isotropic_normal import fit_isotropic
 from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
@@ -23,7 +24,7 @@ from geomstats_warped.numerics.gaussian.spd import SPDFactor
 from geomstats_warped.numerics.gaussian.warping import GaussianWarping
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.normal import density
-from geomstats_warped.numerics.rows import Array, dot, require
+from geomstats_warped.numerics.rows import Array, require
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
 from geomstats_warped.storage import recorded
@@ -101,12 +102,11 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         )
 
     def _fit(self, samples: Array, weights: Array) -> Array:
+        if self._is_flat.all():
+            return fit_isotropic(self._geometry, samples, weights)
         require_spread(samples, weights)
         # A large offset along a flat factor would leave the mean too few digits to converge.
         origin, offsets = density.center(samples, weights)
-        if self._is_flat.all():
-            sigma = np.sqrt(dot(weights, dot(offsets, offsets)) / self._support.dim)
-            return np.column_stack([origin, self._geometry.checked(sigma)])
         origin, samples = origin * self._is_flat, np.where(self._is_flat, offsets, samples)
         found = karcher.means(
             self._support, *self._grouped(samples, weights), MEAN_TOLERANCE, MAX_ITERATIONS

@@ -121,10 +121,19 @@ class VonMisesFisherDistributions(WarpedFamily):
             fall[row] = 0.5 * norm(x - direction[row]) ** 2
         return at_mode[:, None] - kappa[:, None] * fall
 
-    def _score(self, law: Law, x: Array) -> tuple[Array, Array]:
-        point = law[0] * law[1][:, None]
-        over_x = bessel.ratio(self.sample_dim, law[1])[0]
-        return x - over_x[:, None] * point, sphere.reject(point, x)
+    def _score(self, law: Law, x: Array) -> Array:
+        return x - self._expectation(law)
+
+    def _score_by_x(self, law: Law, x: Array) -> Array:
+        return sphere.reject(law[0] * law[1][:, None], x)
+
+    def _expectation(self, law: Law) -> Array:
+        direction, kappa, _ = law
+        return (kappa * bessel.ratio(self.sample_dim, kappa)[0])[:, None] * direction
+
+    def expectation(self, point: ArrayLike) -> Array:
+        """Return the mean observation, E[x] = A(κ) μ, which lies inside the unit ball."""
+        return batching.apply(self._expectation, [self._laws(point)], self.shape, self.sample_dim)
 
     def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
         """Use Wood's rejection method, on 1 − μ·x so that a large κ keeps its digits."""

@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_count, as_finite
-from geomstats_warped._base.family import Family, require_spread
+from geomstats_warped._base.family import Family
 from geomstats_warped._base.metric import Metric
-from geomstats_warped.normal.space import MultivariateNormalDistributions, ShrinkableFamily
-from geomstats_warped.numerics import covariance
+from geomstats_warped.normal.fitting import ShrinkableFamily
+from geomstats_warped.normal.space import MultivariateNormalDistributions
+from geomstats_warped.numerics import covariance, linalg
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.fibers.weighted import Weighted
@@ -18,7 +19,7 @@ from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.normal.diagonal import Diagonal, DiagonalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.rows import Array, dot, take
+from geomstats_warped.numerics.rows import Array, take
 from geomstats_warped.storage import recorded
 
 
@@ -66,11 +67,13 @@ class NormalSubmanifold(Family):
         return whole
 
     def _log_pdf(self, law: Any, x: Array) -> Array:
-        return density.log_pdf(law, x)
+        return density.log_pdf(law.mean, law.cov.inverse, x)
 
-    def _score(self, law: Any, x: Array) -> tuple[Array, Array]:
-        by_point, by_x = self.full_space._score(law, x)
-        return by_point[:, self._positions], by_x
+    def _score(self, law: Any, x: Array) -> Array:
+        return self.full_space._score(law, x)[:, self._positions]
+
+    def _score_by_x(self, law: Any, x: Array) -> Array:
+        return -density.pull(law, x)
 
     def _sample(self, law: Any, count: int, rng: np.random.Generator) -> Array:
         return density.draw(law, count, rng)
@@ -121,6 +124,7 @@ class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
         if self.mean.ndim != 1 or not self.mean.size:
             raise ValueError(f"mean must be one vector; got shape {self.mean.shape}.")
         n = len(self.mean)
+        self._variances = slice(0, None, n + 1)
         super().__init__(Weighted(SPD(n), np.sqrt(0.5)), self.mean, n + np.arange(n * n), n, equip)
 
     def pack(self, cov: ArrayLike) -> Array:
@@ -135,8 +139,12 @@ class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
     def _law(self, points: Array) -> Normals:
         return Normals(np.tile(self.mean, (len(points), 1)), self._geometry.prepare(points))
 
-    def _fit(self, samples: Array, weights: Array, shrinkage: float = 0.0) -> Array:
-        return covariance.factor(density.scatter(samples - self.mean, weights, shrinkage)).cov
+    def _means(self, points: Array) -> Array:
+        return self.mean[None]
+
+    def _match(self, mean: Array, cov: Array) -> Array:
+        offset = mean - self.mean
+        return (cov + linalg.outer(offset, offset)).reshape(-1, *self.shape)
 
 
 class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
@@ -153,7 +161,7 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
     def __init__(self, sample_dim: int, equip: bool = True):
         n = as_count(sample_dim, "sample_dim")
         means = np.arange(n)[self._free]
-        self.is_totally_geodesic = len(means) == 1
+        self.is_totally_geodesic, self._variances = len(means) == 1, slice(-n, None)
         positions = np.r_[means, n + (n + 1) * np.arange(n)]
         super().__init__(DiagonalGeometry(n, self._free), np.zeros(0), positions, n, equip)
 
@@ -168,29 +176,30 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
         return rows[..., : -self.sample_dim], rows[..., -self.sample_dim :]
 
     def _log_pdf(self, law: Diagonal, x: Array) -> Array:
-        white = (x - law.mean[:, None]) / law.std[:, None]
-        return -0.5 * (dot(white, white) + np.log(2 * np.pi * law.variance).sum(axis=1)[:, None])
+        return density.log_pdf(law.mean, 1 / law.std, x)
 
-    def _score(self, law: Diagonal, x: Array) -> tuple[Array, Array]:
+    def _score(self, law: Diagonal, x: Array) -> Array:
         pull = (x - law.mean) / law.variance
-        return self._geometry.join(pull, 0.5 * (pull**2 - 1 / law.variance)), -pull
+        return self._geometry.join(pull, 0.5 * (pull**2 - 1 / law.variance))
+
+    def _score_by_x(self, law: Diagonal, x: Array) -> Array:
+        return (law.mean - x) / law.variance
 
     def _sample(self, law: Diagonal, count: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((len(law.mean), count, self.sample_dim))
         return law.mean[:, None] + law.std[:, None] * noise
 
-    def _fit(self, samples: Array, weights: Array, shrinkage: float = 0.0) -> Array:
-        mean, offsets = density.center(samples, weights)
-        variance = (weights[:, None] @ offsets**2)[:, 0]
-        points = self._geometry.join(mean, variance)
-        variance += (mean - self._geometry.split(points)[0]) ** 2
-        if not variance.any(axis=1).all():
-            require_spread(samples, weights)
-        points[:, -self.sample_dim :] = np.where(
-            variance > 0, variance, shrinkage * variance.mean(axis=1, keepdims=True)
-        )
-        self._geometry.prepare(points)
+    def _means(self, points: Array) -> Array:
+        return self._geometry.split(points)[0]
+
+    def _match(self, mean: Array, cov: Array) -> Array:
+        points = self._geometry.join(mean, cov if cov.ndim == 2 else linalg.diagonal(cov))
+        points[:, self._variances] += (mean - self._means(points)) ** 2
         return points
+
+    def _estimate(self, samples: Array, weights: Array, shrinkage: float | str) -> Array:
+        mean, offsets = density.center(samples, weights)
+        return self._match(mean, (weights[:, None] @ offsets**2)[:, 0])
 
 
 class AxisNormalDistributions(DiagonalNormalDistributions):

@@ -36,7 +36,7 @@ SPLITTER = 1.5 * 2.0**28
 NOT_SYMMETRIC = "the matrix is not symmetric; if that is intended, pass (M + M.T) / 2"
 NOT_DEFINITE = (
     "the covariance is singular or not positive definite; drop constant or "
-    "redundant variables, use more samples, or fit with shrinkage > 0"
+    "redundant variables, or estimate it from more samples"
 )
 
 

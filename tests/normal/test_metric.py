@@ -207,7 +207,7 @@ def test_a_hundred_variables():
 def test_invalid_covariances_are_named(count):
     points = PLANE.random_point(count)
     points[2, 2:] = 1
-    with pytest.raises(ValueError, match=r"point_a\[2\]: .*singular.*shrinkage"):
+    with pytest.raises(ValueError, match=r"point_a\[2\]: .*singular.*more samples"):
         PLANE.metric.dist(points, points[0])
     points[2, 2:] = 1e-10 * np.array([1, 0.5, 0.4, 1])
     with pytest.raises(ValueError, match=r"point\[2\]: the matrix is not symmetric"):

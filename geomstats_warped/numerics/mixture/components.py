@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rows import Array
 
 #: Numbers in the working arrays of one block of densities.
@@ -58,11 +59,6 @@ def precisions(inverse: Array) -> Array:
     return inverse**2 if inverse.ndim == 2 else inverse.mT @ inverse
 
 
-def transform(root: Array, columns: Array) -> Array:
-    """Apply each root to its own columns, of shape (components, n, count)."""
-    return root[:, :, None] * columns if root.ndim == 2 else root @ columns
-
-
 def match_moments(mixture: Components, labels: Array) -> Components:
     """Replace each group of components by the normal with its weight and moments."""
     weights, means, covs = mixture
@@ -77,12 +73,7 @@ def match_moments(mixture: Components, labels: Array) -> Components:
 
 def joint_log_densities(mixture: Components, offsets: Array) -> Array:
     """Return log(wₖ pₖ(x)), given x − meanₖ of shape (components, n, count)."""
-    white = transform(roots(mixture.covs)[1], offsets)
-    joint = np.einsum("kic,kic->kc", white, white)
-    constant = log_determinants(mixture.covs) + offsets.shape[1] * np.log(2 * np.pi)
-    joint += (constant - 2 * np.log(mixture.weights))[:, None]
-    joint *= -0.5
-    return joint
+    return density.centered_log_pdf(roots(mixture.covs)[1], offsets, np.log(mixture.weights))
 
 
 def normalize(joint: Array) -> Array:

@@ -9,6 +9,7 @@ from scipy.stats import qmc
 from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.mixture import components, runnalls
 from geomstats_warped.numerics.mixture.components import Components, constrain, match_moments
+from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rows import TINY, Array, take
 
 #: Samples for the search, and for the last fit and for judging.
@@ -55,7 +56,7 @@ def draw(mixture: Components, count: int, rng: np.random.Generator) -> Sample:
     ):
         if half.shape[1] >= 4 * size:
             half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
-        offsets = components.transform(root[None], half[None])[0]
+        offsets = density.transform(root[None], half[None])[0]
         blocks += [mean[:, None] + offsets, mean[:, None] - offsets]
     columns, weights = np.hstack(blocks), (mixture.weights / (2 * halves)).repeat(2 * halves)
     return Sample(
@@ -143,7 +144,7 @@ class _Fitter:
         """Replace a component by two halves, set apart along a random direction."""
         weights, means, covs = take(simple, np.r_[: len(simple.weights), index])
         direction = rng.standard_normal((1, means.shape[1], 1))
-        offset = components.transform(
+        offset = density.transform(
             components.roots(covs[-1:])[0], 0.7 * direction / np.linalg.norm(direction)
         )[:, :, 0]
         both = [index, -1]

@@ -12,20 +12,36 @@ def _offsets(samples: Array, centers: Array) -> Array:
     return np.subtract(samples.mT, centers[:, :, None], order="C")
 
 
-def log_pdf(normals: Normals, x: Array) -> Array:
+def transform(root: Array, columns: Array) -> Array:
+    """Apply each root, a matrix or a diagonal, to its own columns of shape (rows, n, count)."""
+    return root[:, :, None] * columns if root.ndim == 2 else root @ columns
+
+
+def centered_log_pdf(inverse: Array, offsets: Array, log_weights: Array | float = 0.0) -> Array:
+    """Return log(w p) at columns x − mean, given the inverses of the covariances' roots."""
+    white = transform(inverse, offsets)
+    diagonal = inverse if inverse.ndim == 2 else linalg.diagonal(inverse)
+    result = np.einsum("kic,kic->kc", white, white)
+    result *= -0.5
+    result += (log_weights + np.log(diagonal / np.sqrt(2 * np.pi)).sum(axis=1))[:, None]
+    return result
+
+
+def log_pdf(mean: Array, inverse: Array, x: Array) -> Array:
     """Return the log density of every normal at every row of x."""
-    white = normals.cov.inverse @ _offsets(x, normals.mean)
-    log_std = np.log(linalg.diagonal(normals.cov.factor)).sum(axis=1, keepdims=True)
-    return (
-        -0.5 * (np.einsum("kic,kic->kc", white, white) + x.shape[1] * np.log(2 * np.pi)) - log_std
-    )
+    return centered_log_pdf(inverse, _offsets(x, mean))
+
+
+def pull(normals: Normals, x: Array) -> Array:
+    """Return Σ⁻¹(x − mean)."""
+    inverse = normals.cov.inverse
+    return linalg.matvec(inverse.mT, linalg.matvec(inverse, x - normals.mean))
 
 
 def score(normals: Normals, x: Array) -> tuple[Array, Array]:
     """Return the derivatives of the log density by the mean and the covariance."""
-    inverse = normals.cov.inverse
-    pull = linalg.matvec(inverse.mT, linalg.matvec(inverse, x - normals.mean))
-    return pull, 0.5 * (linalg.outer(pull, pull) - inverse.mT @ inverse)
+    by_mean, inverse = pull(normals, x), normals.cov.inverse
+    return by_mean, 0.5 * (linalg.outer(by_mean, by_mean) - inverse.mT @ inverse)
 
 
 def draw(normals: Normals, count: int, rng: np.random.Generator) -> Array:
@@ -47,17 +63,3 @@ def center(samples: Array, weights: Array) -> tuple[Array, Array]:
     shift = offsets @ weights[:, :, None]
     offsets -= shift
     return anchor + shift[:, :, 0], offsets.mT
-
-
-def scatter(offsets: Array, weights: Array, shrinkage: float) -> Array:
-    """Return weighted second moments, with their correlations shrunk. Overwrites `offsets`.
-
-    A constant variable has no unit of its own, so it borrows the mean variance.
-    """
-    offsets *= np.sqrt(weights)[:, :, None]
-    cov = linalg.sym(offsets.mT @ offsets)
-    if not shrinkage:
-        return cov
-    variances = linalg.diagonal(cov)
-    target = np.where(variances > 0, variances, variances.mean(axis=1, keepdims=True))
-    return (1 - shrinkage) * cov + shrinkage * target[:, :, None] * np.eye(cov.shape[1])

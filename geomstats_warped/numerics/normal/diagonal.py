@@ -47,10 +47,7 @@ class DiagonalGeometry(Geometry):
 
     def prepare(self, points: Array) -> Diagonal:
         mean, variance = self.split(points)
-        require(
-            variance > 0,
-            "a variance is not positive; drop that variable, or fit with shrinkage > 0",
-        )
+        require(variance > 0, "a variance is not positive; drop that variable")
         return Diagonal(mean, variance, np.sqrt(variance))
 
     def contains(self, points: Array, tolerance: float) -> Array:
