@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
-from geomstats_warped._base.arguments import as_finite, as_option, as_real, check
+from geomstats_warped._base.arguments import as_finite, as_real, check
 from geomstats_warped._base.family import IDENTICAL, Family, require_spread
 from geomstats_warped.numerics.normal import moments
 from geomstats_warped.numerics.rows import Array, RowError, require
@@ -23,7 +23,9 @@ SAFE_SHRINKAGE = 1e-6
 def as_shrinkage(value: Any) -> float | str:
     """Return "auto", or a number from 0 to 1."""
     if isinstance(value, str):
-        return as_option(value, "shrinkage", ("auto",))
+        if value != "auto":
+            raise ValueError(f'shrinkage must be "auto" or a number from 0 to 1; got {value!r}.')
+        return value
     return as_real(value, "shrinkage", 0, 1)
 
 
@@ -95,7 +97,8 @@ class ShrinkableFamily(Family):
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         points = self._estimate(samples, weights, 0.0)
-        if not points[:, self._variances].any(axis=1).all():
+        variances = points[:, self._variances]
+        if not variances.all() and not variances.any(axis=1).all():
             require_spread(samples, weights)
         self._geometry.prepare(points)
         return points

@@ -7,7 +7,15 @@ import numpy as np
 from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import kernel, memory
-from geomstats_warped.numerics.compiled.matrix import constant, load, pack_size, store, workspace
+from geomstats_warped.numerics.compiled.lanes import any_lane, where
+from geomstats_warped.numerics.compiled.matrix import (
+    constant,
+    empty,
+    load,
+    pack_size,
+    store,
+    workspace,
+)
 from geomstats_warped.numerics.rows import Array, dot, ratio
 
 #: Sets of up to this many numbers are summed in lanes; a pack of larger ones leaves the cache.
@@ -16,13 +24,18 @@ MAX_LANES_NUMBERS = 2**15
 
 @kernel
 def _moments(room: Array, columns: Array, weights: Array, means: Array, covs: Array) -> None:
-    """Fill `covs`, and move `means` from a sample of each set to its mean."""
+    """Fill `means` and `covs`, from the offsets to the heaviest sample of each set."""
     for first in range(0, len(columns), pack_size(room)):
         work = workspace(room)
         x, root = load(work, columns, first), load(work, weights, first)
-        mean = load(work, means, first)
+        mean, heaviest = empty(work, x.rows, 1), constant(x, 0.0)
         for j in range(x.columns):
             root[j] = math.sqrt(root[j])
+            heavier = heaviest < root[j]
+            if any_lane(heavier):
+                heaviest = max(heaviest, root[j])
+                for i in range(x.rows):
+                    mean[i] = where(heavier, x[i, j], mean[i])
         for i in range(x.rows):
             anchor, shift = mean[i], constant(x, 0.0)
             for j in range(x.columns):
@@ -37,7 +50,7 @@ def _moments(room: Array, columns: Array, weights: Array, means: Array, covs: Ar
 def moments(samples: Array, weights: Array) -> tuple[Array, Array]:
     """Return weighted means and covariances. A constant variable gives exact zeros."""
     rows, count, n = samples.shape
-    means, covs = samples[np.arange(rows), weights.argmax(axis=1)], np.empty((rows, n, n))
+    means, covs = np.empty((rows, n)), np.empty((rows, n, n))
     room = memory(n, 1, max(count, n) * n <= MAX_LANES_NUMBERS, spare=(n + 1) * count)
     _moments(room, samples.mT, weights, means, covs)
     return means, covs
