@@ -27,6 +27,7 @@ from geomstats_warped._base.autodiff import differentiable
 from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.space import Space
 from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.divergence import INFINITE
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, require, rows_of
 
@@ -78,6 +79,18 @@ class Family(Space, InformationManifoldMixin):
     @abstractmethod
     def _fit(self, samples: Array, weights: Array) -> Array:
         """Fit valid samples (rows, n, support size), with weights that sum to 1."""
+
+    def _entropy(self, law: State) -> Array:
+        """Return the entropy of each law."""
+        raise NotImplementedError(f"{type(self).__name__} does not define _entropy.")
+
+    def _compared(self, points: Array) -> State:
+        """Validate points, and return what `_kl_divergence` needs."""
+        return self._law(points)
+
+    def _kl_divergence(self, law_a: State, law_b: State) -> Array:
+        """Return KL(a ‖ b) row by row, or `INFINITE`."""
+        raise NotImplementedError(f"{type(self).__name__} does not define _kl_divergence.")
 
     def _observations(self, value: Any, name: str) -> batching.Operand:
         return batching.points(self._support, value, name, self.support_shape)
@@ -147,6 +160,26 @@ class Family(Space, InformationManifoldMixin):
         if not isbox(point):
             batching.validate([batching.points(self._geometry, point, "point")])
         return lambda x: anp.exp(self.log_pdf(point, x))
+
+    def entropy(self, point: ArrayLike) -> Array:
+        """Return the differential entropy −E `log_pdf`, in nats."""
+        return batching.apply(self._entropy, [self._laws(point)], (), self._geometry.footprint)
+
+    def kl_divergence(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
+        """Return the Kullback–Leibler divergence KL(a ‖ b), in nats. Batch shapes broadcast.
+
+        It is 0 for equal points, never negative, and infinite where the support of a
+        exceeds that of b. Without a closed form it comes from quadrature, which raises
+        `ConvergenceError` if it fails. For Riemannian Gaussians on SPD(n ≥ 3) it is a
+        seeded Monte Carlo estimate, with a standard error of at most 0.1%.
+        """
+        operands = [
+            batching.plain(point, name, self.shape)._replace(prepare=self._compared)
+            for name, point in (("point_a", point_a), ("point_b", point_b))
+        ]
+        footprint, costly = self._geometry.footprint, self._geometry.is_costly
+        result = batching.apply(self._kl_divergence, operands, (), footprint, costly=costly)
+        return np.where(result == INFINITE, np.inf, result)[()]
 
     def sample(
         self, point: ArrayLike, n_samples: int = 1, random_state: RandomState = None

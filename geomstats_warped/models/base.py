@@ -10,8 +10,12 @@ from scipy.sparse import csr_array
 from geomstats_warped._base import batching, foreign
 from geomstats_warped._base.family import Family
 from geomstats_warped.numerics import karcher
+from geomstats_warped.numerics.derivatives import UserFunction
 from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.radial.directions import in_blocks
+from geomstats_warped.numerics.radial.information import Laws
+from geomstats_warped.numerics.radial.mass import Mass
 from geomstats_warped.numerics.rows import Array, rows_of, take
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
@@ -46,6 +50,7 @@ class LocationScaleFamily(WarpedFamily):
 
     A subclass names its base space and its warping. It defines `_log_normalizer`,
     `_kernel_slopes`, `_draw` and `_fit`, and `_log_kernel` unless f is −d²/2σ².
+    On a base of constant curvature, `entropy` and `kl_divergence` follow by quadrature.
 
     Parameters
     ----------
@@ -124,6 +129,32 @@ class LocationScaleFamily(WarpedFamily):
         means = take(location, owners)
         with rows_of(owners):
             return base.exp(means, base.unwhiten(means, self._draw(sigma, count, rng)))
+
+    def _mass(self) -> Mass:
+        if (curvature := self._support.constant_curvature) is None:
+            raise NotImplementedError(
+                f"{type(self).__name__} must define _entropy and _kl_divergence itself, as its "
+                "base space does not have constant curvature."
+            )
+        kernel = UserFunction(lambda r, sigma: self._log_kernel(r * r, sigma), "_log_kernel")
+        return Mass(kernel, self._support.dim, curvature)
+
+    def _entropy(self, law: Law) -> Array:
+        """Return entropies. A law is ((location, σ), log Z), with a row for each."""
+        mass, sigma = self._mass(), law[0].sigma
+        return in_blocks(lambda *own: Laws(mass, *own).entropy(), np.isfinite(sigma), sigma, law[1])
+
+    def _kl_divergence(self, law_a: Law, law_b: Law) -> Array:
+        """Return KL(a ‖ b), row by row."""
+        mass, a, b = self._mass(), law_a[0], law_b[0]
+        gap = np.sqrt(self._support.squared_dist(a.location, b.location))
+        return in_blocks(
+            lambda one, other, gap: Laws(mass, *one).kl_divergence(Laws(mass, *other), gap),
+            (gap > 0) | (a.sigma != b.sigma),
+            (a.sigma, law_a[1]),
+            (b.sigma, law_b[1]),
+            gap,
+        )
 
     def _grouped(self, samples: Array, weights: Array) -> tuple[State, csr_array, Array]:
         """Return the samples that have weight, their averaging, and cheap centres."""

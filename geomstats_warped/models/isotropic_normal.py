@@ -4,7 +4,8 @@ import numpy as np
 
 from geomstats_warped._base.arguments import as_count
 from geomstats_warped._base.family import require_spread
-from geomstats_warped.models.base import LocationScaleFamily
+from geomstats_warped.models.base import Law, LocationScaleFamily
+from geomstats_warped.numerics.divergence import exp_excess, log_ratio
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.gaussian.factor import FlatFactor
 from geomstats_warped.numerics.normal import density
@@ -38,6 +39,15 @@ class IsotropicNormalDistributions(LocationScaleFamily):
 
     def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
         return 1 / sigma**2, (squares / sigma**2 - self.sample_dim) / sigma
+
+    def _entropy(self, law: Law) -> Array:
+        return law[1] + self.sample_dim / 2
+
+    def _kl_divergence(self, law_a: Law, law_b: Law) -> Array:
+        a, b = law_a[0], law_b[0]
+        shift = (a.location - b.location) / b.sigma[:, None]
+        spread = self.sample_dim * exp_excess(2 * log_ratio(a.sigma, b.sigma))
+        return (spread + dot(shift, shift)) / 2
 
     def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         return FlatFactor(self.sample_dim).draw(sigma.repeat(count), rng)

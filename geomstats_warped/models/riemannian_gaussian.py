@@ -10,7 +10,7 @@ from geomstats_warped._base.arguments import as_real
 from geomstats_warped._base.family import require_spread
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.errors import ConvergenceError
-from geomstats_warped.models.base import LocationScaleFamily
+from geomstats_warped.models.base import Law, LocationScaleFamily
 from geomstats_warped.models.isotropic_normal import fit_isotropic
 from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
@@ -62,6 +62,10 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     `sample` is exact, except on SPD(n) with n ≥ 7 for a middle range of σ,
     where it runs a Markov chain for each draw.
 
+    `kl_divergence` comes from closed forms and quadrature, except on SPD(n) with n ≥ 3
+    for means that are not multiples of each other. There it is a Monte Carlo estimate,
+    with fixed seeds, whose standard error is checked to be at most 0.1% of the result.
+
     Parameters
     ----------
     base_space : geomstats manifold, or a list of them
@@ -82,6 +86,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     def __init__(self, base_space: Any, equip: bool = True):
         geometries = list(foreign.factors(base_space, "base_space", split=True))
         self._warping = GaussianWarping([_factor(geometry) for geometry in geometries])
+        self._geometries = geometries
         is_flat = all(isinstance(factor, FlatFactor) for factor in self._warping.factors)
         base = product(geometries, split=not is_flat)
         profile = HalfSpace(np.sqrt(2 * base.dim)) if is_flat else Engine(self._warping)
@@ -95,6 +100,16 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
         expected = self._warping.cumulants(sigma)[1].sum(axis=0)
         return 1 / sigma**2, (squares / sigma**2 - expected) / sigma
+
+    def _entropy(self, law: Law) -> Array:
+        return law[1] + self._warping.cumulants(law[0].sigma)[1].sum(axis=0) / 2
+
+    def _kl_divergence(self, law_a: Law, law_b: Law) -> Array:
+        a, b, factors = law_a[0], law_b[0], self._warping.factors
+        means = ([law.location] if len(factors) == 1 else law.location for law in (a, b))
+        shares = zip(factors, self._geometries, *means, strict=True)
+        excess = sum(factor.excess(own, one, other, a.sigma) for factor, own, one, other in shares)
+        return self._warping.kl_divergence(a.sigma, b.sigma) + excess / (2 * b.sigma**2)
 
     def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         return np.hstack(

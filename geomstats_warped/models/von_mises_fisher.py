@@ -13,7 +13,7 @@ from geomstats_warped.numerics import bessel
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array, dot, norm
+from geomstats_warped.numerics.rows import Array, dot, norm, ratio
 from geomstats_warped.numerics.warped.polar import PolarGeometry, PolarWarping
 from geomstats_warped.storage import recorded
 
@@ -134,6 +134,24 @@ class VonMisesFisherDistributions(WarpedFamily):
     def expectation(self, point: ArrayLike) -> Array:
         """Return the mean observation, E[x] = A(κ) μ, which lies inside the unit ball."""
         return batching.apply(self._expectation, [self._laws(point)], self.shape, self.sample_dim)
+
+    def _entropy(self, law: Law) -> Array:
+        _, kappa, at_mode = law
+        return kappa * bessel.ratio(self.sample_dim, kappa)[1] - at_mode
+
+    def _compared(self, points: Array) -> tuple[Array, Array, Array]:
+        return points, *self._geometry.prepare(points)
+
+    def _kl_divergence(self, law_a: Law, law_b: Law) -> Array:
+        """Add A(κ_a) κ_b (1 − cos θ) to the divergence between laws of one direction."""
+        (a, unit_a, kappa_a), (b, unit_b, kappa_b) = law_a, law_b
+        # Differences of the points keep digits that those of their norms and directions lose.
+        step = ratio(dot(b - a, b + a), kappa_a + kappa_b)
+        lesser = np.where((kappa_a < kappa_b)[:, None], unit_a, unit_b)
+        chord = ratio(norm(b - a - step[:, None] * lesser), np.maximum(kappa_a, kappa_b))
+        length = kappa_a * bessel.ratio(self.sample_dim, kappa_a)[0]
+        radial = bessel.remainder(self.sample_dim, kappa_a, kappa_b, step)
+        return radial + length * kappa_b * chord**2 / 2
 
     def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
         """Use Wood's rejection method, on 1 − μ·x so that a large κ keeps its digits."""

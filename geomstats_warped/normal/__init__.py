@@ -4,6 +4,7 @@ from geomstats_warped.normal.pairs import (
     calvo_oller_bound,
     common_covariance_dist,
     fiber_bound,
+    hellinger_dist,
     jeffreys_divergence,
     kl_divergence,
     mirrored_dist,
@@ -11,12 +12,14 @@ from geomstats_warped.normal.pairs import (
     upper_bound_2,
     upper_bound_3,
     upper_bound_123,
+    wasserstein_dist,
 )
 
 __all__ = [
     "calvo_oller_bound",
     "common_covariance_dist",
     "fiber_bound",
+    "hellinger_dist",
     "jeffreys_divergence",
     "kl_divergence",
     "mirrored_dist",
@@ -24,4 +27,5 @@ __all__ = [
     "upper_bound_2",
     "upper_bound_3",
     "upper_bound_123",
+    "wasserstein_dist",
 ]

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_array
-from geomstats_warped.numerics.normal import bounds, special
+from geomstats_warped.numerics.normal import bounds, divergences, special
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
@@ -102,9 +102,22 @@ def upper_bound_123(point_a: ArrayLike, point_b: ArrayLike) -> Array:
 
 def kl_divergence(point_a: ArrayLike, point_b: ArrayLike) -> Array:
     """Return the Kullback–Leibler divergence KL(a ‖ b)."""
-    return _apply(bounds.kl_divergence, point_a, point_b)
+    return _apply(divergences.kl, point_a, point_b)
 
 
 def jeffreys_divergence(point_a: ArrayLike, point_b: ArrayLike) -> Array:
     """Return KL(a ‖ b) + KL(b ‖ a), whose square root is at least the distance."""
-    return _apply(bounds.jeffreys_divergence, point_a, point_b)
+    return _apply(divergences.jeffreys, point_a, point_b)
+
+
+def hellinger_dist(point_a: ArrayLike, point_b: ArrayLike) -> Array:
+    """Return the Hellinger distance H, from 0 to 1: H² = ½ ∫ (√p − √q)² = 1 − ∫ √(pq)."""
+    return _apply(divergences.hellinger, point_a, point_b)
+
+
+def wasserstein_dist(point_a: ArrayLike, point_b: ArrayLike) -> Array:
+    """Return the 2-Wasserstein distance, which is in the units of the data.
+
+    Its square is ``|mean_a − mean_b|² + tr(A + B − 2 (A^½ B A^½)^½)``.
+    """
+    return _apply(divergences.wasserstein, point_a, point_b)

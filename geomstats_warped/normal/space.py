@@ -7,8 +7,9 @@ from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_count
 from geomstats_warped.normal.fitting import ShrinkableFamily
 from geomstats_warped.normal.metric import MultivariateNormalMetric
+from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
-from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.normal import density, divergences
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
@@ -70,6 +71,12 @@ class MultivariateNormalDistributions(ShrinkableFamily):
 
     def _score_by_x(self, law: Normals, x: Array) -> Array:
         return -density.pull(law, x)
+
+    def _entropy(self, law: Normals) -> Array:
+        return density.entropy(linalg.diagonal(law.cov.factor))
+
+    def _kl_divergence(self, law_a: Normals, law_b: Normals) -> Array:
+        return divergences.kl(law_a, law_b)
 
     def _sample(self, law: Normals, count: int, rng: np.random.Generator) -> Array:
         return density.draw(law, count, rng)

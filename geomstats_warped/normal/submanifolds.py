@@ -12,11 +12,12 @@ from geomstats_warped._base.metric import Metric
 from geomstats_warped.normal.fitting import ShrinkableFamily
 from geomstats_warped.normal.space import MultivariateNormalDistributions
 from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics.divergence import log_ratio
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.fibers.weighted import Weighted
 from geomstats_warped.numerics.geometry import Geometry
-from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.normal import density, divergences
 from geomstats_warped.numerics.normal.diagonal import Diagonal, DiagonalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array, take
@@ -75,6 +76,12 @@ class NormalSubmanifold(Family):
     def _score_by_x(self, law: Any, x: Array) -> Array:
         return -density.pull(law, x)
 
+    def _entropy(self, law: Any) -> Array:
+        return self.full_space._entropy(law)
+
+    def _kl_divergence(self, law_a: Any, law_b: Any) -> Array:
+        return self.full_space._kl_divergence(law_a, law_b)
+
     def _sample(self, law: Any, count: int, rng: np.random.Generator) -> Array:
         return density.draw(law, count, rng)
 
@@ -108,6 +115,12 @@ class FixedCovarianceNormalDistributions(NormalSubmanifold):
 
     def _law(self, points: Array) -> Normals:
         return Normals(points, take(self._cov, np.zeros(len(points), int)))
+
+    def _compared(self, points: Array) -> Array:
+        return points
+
+    def _kl_divergence(self, law_a: Array, law_b: Array) -> Array:
+        return self._geometry.squared_dist(law_a, law_b) / 2
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         return density.center(samples, weights)[0]
@@ -184,6 +197,13 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
 
     def _score_by_x(self, law: Diagonal, x: Array) -> Array:
         return (law.mean - x) / law.variance
+
+    def _entropy(self, law: Diagonal) -> Array:
+        return density.entropy(law.std)
+
+    def _kl_divergence(self, law_a: Diagonal, law_b: Diagonal) -> Array:
+        shift = (law_a.mean - law_b.mean) / law_b.std
+        return divergences.diagonal_kl(shift, log_ratio(law_a.variance, law_b.variance))
 
     def _sample(self, law: Diagonal, count: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((len(law.mean), count, self.sample_dim))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy import special
 
+from geomstats_warped.numerics.divergence import taylor_remainder
 from geomstats_warped.numerics.rows import Array
 
 #: Terms of the continued fraction: enough for a rounding error at any n and κ.
@@ -90,6 +91,18 @@ def log_normalizer_less_kappa(n: int, x: Array) -> Array:
         hankel / np.sqrt(2 * np.pi * large),
     )
     return constant + np.where(x < SERIES_KAPPA, series, np.log(scaled) - order * np.log(large))
+
+
+def remainder(n: int, start: Array, end: Array, step: Array) -> Array:
+    """Return ψ(end) − ψ(start) − step A(start), given their difference `step`."""
+    result = log_normalizer_less_kappa(n, end) - log_normalizer_less_kappa(n, start)
+    result += step * ratio(n, start)[1]
+    # The poles of A lie on the imaginary axis, beyond n/2.
+    near = np.abs(step) < np.hypot(np.minimum(start, end), n / 2)
+    result[near] = taylor_remainder(
+        lambda x: ratio(n, x.ravel())[2].reshape(x.shape), start[near], step[near]
+    )
+    return result
 
 
 def inverse_ratio(n: int, length: Array, deficit: Array) -> Array:

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from scipy.special import gammaln
 
+from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array
 
 
@@ -20,6 +22,15 @@ class Factor(ABC):
     @abstractmethod
     def draw(self, sigma: Array, rng: np.random.Generator) -> Array:
         """Return one logarithm at the mean for each σ, in orthonormal coordinates."""
+
+    @abstractmethod
+    def excess(self, geometry: Geometry, mean: State, other: State, sigma: Array) -> Array:
+        """Return E[d²(x, other) − d²(x, mean)], for x drawn around `mean`."""
+
+
+def log_sphere_area(dim: int) -> float:
+    """Return the log area of the unit sphere in ℝ^dim."""
+    return np.log(2) + dim / 2 * np.log(np.pi) - gammaln(dim / 2)
 
 
 def flat_cumulants(dim: int, sigma: Array) -> Array:
@@ -39,3 +50,6 @@ class FlatFactor(Factor):
 
     def draw(self, sigma: Array, rng: np.random.Generator) -> Array:
         return sigma[:, None] * rng.standard_normal((len(sigma), *self.dims))
+
+    def excess(self, geometry: Geometry, mean: State, other: State, sigma: Array) -> Array:
+        return geometry.squared_dist(mean, other)

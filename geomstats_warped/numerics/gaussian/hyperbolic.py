@@ -1,24 +1,23 @@
 """Riemannian Gaussians on hyperbolic space: the radius has density e^{−r²/2σ²} sinh^m r."""
 
 import numpy as np
-from scipy.special import gammaln
 
 from geomstats_warped.numerics import gauss
 from geomstats_warped.numerics.fibers.sphere import unit
-from geomstats_warped.numerics.gaussian.factor import Factor
+from geomstats_warped.numerics.gaussian.factor import Factor, log_sphere_area
+from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.radial import directions
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rows import Array, rows_of
 
 #: The density is narrower than a normal of scale σ, so this many σ around its
 #: mode hold all of it, and these nodes resolve it.
 WIDTH, NODES = 10.0, 96
 #: Newton's method reaches the mode to rounding in fewer steps than this.
 MODE_STEPS = 8
-
-
-def log_sphere_area(dim: int) -> float:
-    """Return the log area of the unit sphere in ℝ^dim."""
-    return np.log(2) + dim / 2 * np.log(np.pi) - gammaln(dim / 2)
+#: Below this distance δ between means, the excess is quadratic in δ to ten digits. Its
+#: quadrature cancels terms of the first order, and keeps eleven digits here.
+QUADRATIC_BELOW = 3e-5
 
 
 class HyperbolicFactor(Factor):
@@ -70,3 +69,39 @@ class HyperbolicFactor(Factor):
 
         radius = rejection_sample(propose, len(sigma), rng)
         return radius[:, None] * unit(rng.standard_normal((len(sigma), *self.dims)))[0]
+
+    def excess(self, geometry: Geometry, mean: State, other: State, sigma: Array) -> Array:
+        return self.excess_at(geometry.squared_dist(mean, other), sigma)
+
+    def excess_at(self, squares: Array, sigma: Array) -> Array:
+        """Return `excess` for means at these squared distances."""
+        gap = np.maximum(np.sqrt(squares), QUADRATIC_BELOW)
+        return squares / gap**2 * directions.in_blocks(self._excess, squares > 0, gap, sigma)
+
+    def _excess(self, gap: Array, sigma: Array) -> Array:
+        mode, laws = self._mode(sigma), np.arange(len(sigma))
+
+        def weight(rows: Array, z: Array) -> Array:
+            own = sigma[rows, None]
+            logs = self._log_weight(own, mode[rows, None], own * z)
+            # Rounding may put the first node below r = 0.
+            return np.exp(np.fmax(logs, -np.inf) - z * z / 2)
+
+        def weighted(rows: Array, z: Array) -> Array:
+            r = np.abs(mode[rows, None] + sigma[rows, None] * z).reshape(-1, 1)
+            owner = rows.repeat(z.shape[1])
+
+            def rise(nodes: Array, angle: Array) -> Array:
+                gain = directions.hyperbolic_gain(r[nodes], gap[owner[nodes], None], angle)
+                return gain * (2 * r[nodes] + gain)
+
+            with rows_of(owner):
+                means = directions.mean_over_directions(rise, self.dims[0], np.zeros(len(r)))
+            return weight(rows, z) * means.reshape(z.shape)
+
+        panels = directions.even_panels(-np.minimum(mode / sigma, WIDTH), WIDTH + 0 * mode, 5)
+        top, total = (
+            directions.integral(f, panels, laws, directions.RADIAL_TOLERANCE, 0 * mode)
+            for f in (weighted, weight)
+        )
+        return top / total

@@ -16,9 +16,12 @@ from scipy.special import multigammaln
 
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.numerics import linalg
-from geomstats_warped.numerics.gaussian import spd_sampling
+from geomstats_warped.numerics.gaussian import spd_sampling, spd_shift
 from geomstats_warped.numerics.gaussian.factor import Factor, flat_cumulants
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.gaussian.hyperbolic import QUADRATIC_BELOW, HyperbolicFactor
+from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.principal import diagonalize
+from geomstats_warped.numerics.rows import Array, dot, rows_of
 from geomstats_warped.numerics.table import SPARSE, tabulate
 
 #: The range of log σ to tabulate. Above it the Pfaffian is 1 to rounding.
@@ -97,3 +100,18 @@ class SPDFactor(Factor):
         # The signs that QR leaves on the columns do not matter here.
         rotations = np.linalg.qr(rng.standard_normal((len(sigma), n, n)))[0]
         return linalg.to_coordinates(linalg.from_spectrum(logs, rotations))
+
+    def excess(self, geometry: Geometry, mean: State, other: State, sigma: Array) -> Array:
+        logs = 2 * diagonalize(mean, other).logs
+        dilation = logs.mean(axis=1)
+        logs -= dilation[:, None]
+        squares = dot(logs, logs)
+        if self.n == 2:
+            # Matrices of determinant 1 form a hyperbolic plane of curvature −½.
+            shape = 2 * HyperbolicFactor(2).excess_at(squares / 2, sigma / np.sqrt(2))
+        else:
+            shape = squares * self.cumulants(sigma)[1, 1] / self.dims[1]
+            for row in np.flatnonzero(squares > QUADRATIC_BELOW**2):
+                with rows_of(range(row, row + 1)):
+                    shape[row] *= spd_shift.over_second_order(self, sigma[row], logs[row])
+        return self.n * dilation**2 + shape

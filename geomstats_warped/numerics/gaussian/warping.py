@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from geomstats_warped.numerics.divergence import log_ratio, taylor_remainder
 from geomstats_warped.numerics.gaussian.factor import Factor
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.warping import Warping
 
 #: log ψ′ rises with log σ at a slope from 2 to 4, so Newton's method needs few steps.
 SCALE_STEPS = 8
+#: Between laws whose η differ by less than this share, values of ψ would cancel.
+NEAR = 0.3
 
 
 class GaussianWarping(Warping):
@@ -38,6 +41,19 @@ class GaussianWarping(Warping):
         a_slope, k = c3.sum(axis=0) / (2 * a_square) - 2, quotient / 2 - 2
         k_slope = (c3 / c1 - quotient * (quotient + 2)) / 2
         return (a_slope - 1) / sigma, (k / sigma).T, ((k * (a_slope - k) - k_slope) / a_square).T
+
+    def kl_divergence(self, sigma_a: Array, sigma_b: Array) -> Array:
+        """Return KL(a ‖ b) for equal means: the Taylor remainder of ψ, in u = η/η_a."""
+        step = np.expm1(2 * log_ratio(sigma_a, sigma_b))
+        (psi_a, c1, _, _), psi_b = self.cumulants(sigma_a).sum(1), self.cumulants(sigma_b)[0].sum(0)
+        result, near = psi_b - psi_a + c1 * step / 2, np.abs(step) < NEAR
+
+        def second(u: Array) -> Array:
+            sigma = sigma_a[near, None] / np.sqrt(u)
+            return self.cumulants(sigma.ravel())[2].sum(axis=0).reshape(u.shape) / (4 * u**2)
+
+        result[near] = taylor_remainder(second, np.ones(near.sum()), step[near])
+        return result
 
     def scale_for(self, mean_square: Array) -> Array:
         """Return the σ at which the mean squared distance ψ′ is `mean_square`."""

@@ -1,4 +1,4 @@
-"""Bounds on the distance between normals, and divergences (§2.2 of Pinele et al.)."""
+"""Bounds on the distance between normals (§2.2 of Pinele et al.)."""
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from geomstats_warped.numerics.warped import half_plane
 ROOT_2 = np.sqrt(2)
 #: The search for UB2 stops here. Every point that it visits gives a bound.
 UB2_TOLERANCE, UB2_ITERATIONS = 1e-6, 60
-#: Below this, exp(x) − 1 − x comes from its series.
-SERIES_BELOW = 1e-3
 
 
 def embedded(block: Array, column: Array) -> Array:
@@ -148,17 +146,15 @@ class Detour:
         return np.minimum(found.value, self.lengths(at_end, everyone)[0])
 
 
-def kl_divergence(start: Normals, end: Normals) -> Array:
-    """Return KL(start ‖ end)."""
-    shift, x = diagonal_form(end, start)
-    series = x * x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5)))
-    return 0.5 * (
-        np.where(np.abs(x) < SERIES_BELOW, series, np.expm1(x) - x).sum(axis=1) + dot(shift, shift)
-    )
+def lower_and_upper(start: Normals, end: Normals) -> Array:
+    """Return columns with Calvo and Oller's bound, and the least of the fibre's, UB1 and UB3."""
 
+    def both(mean: Array, logs: Array, with_velocity: bool) -> Solution:
+        squares = [square(mean, logs, False)[0] for square in (_embedded_square, _fiber_square)]
+        return np.array(squares), mean[:, :0], mean[:, :0]
 
-def jeffreys_divergence(start: Normals, end: Normals) -> Array:
-    """Return KL(start ‖ end) + KL(end ‖ start)."""
-    mean, logs, _ = reduction.principal(start, end)
-    dual_mean, gap = mean * np.exp(-logs), 2 * np.sinh(logs)
-    return 0.5 * (dot(gap, gap) + dot(mean, mean) + dot(dual_mean, dual_mean))
+    mean, logs = diagonal_form(start, end)
+    lower, upper = np.sqrt(compression.solve(both, mean, logs / 2, outputs=(2,))[0])
+    upper = np.min([upper, upper_1(mean, logs), Detour(mean, logs).upper_3()], axis=0)
+    # Where the bounds meet, rounding must not make them cross.
+    return np.column_stack([np.minimum(lower, upper), upper])

@@ -154,8 +154,12 @@ def solve(
     logs: Array,
     with_velocity: bool = False,
     error: float | None = None,
+    outputs: tuple[int, ...] = (),
 ) -> Solution:
-    """Return what `solver` would for pairs in principal form, by way of smaller pairs."""
+    """Return what `solver` would for pairs in principal form, by way of smaller pairs.
+
+    Its squared distances have the shape `outputs` + (rows,).
+    """
     count, n = mean.shape
     if n <= MAX_DIRECT_SIZE:
         return solver(mean, logs, with_velocity)
@@ -163,14 +167,15 @@ def solve(
     sizes, rules = np.empty(count), np.empty((count, n, 2 + length))
     _compress(memory(n, 5, in_lanes=False), mean, logs, error, sizes, rules)
 
-    value, x, B = np.empty(count), np.empty((count, length)), np.empty((count, length, length))
+    value = np.empty((*outputs, count))
+    x, B = np.empty((count, length)), np.empty((count, length, length))
     for size in np.unique(sizes).astype(int):
         chosen = np.flatnonzero(sizes == size)
         rule, own = rules[chosen, :size], logs[chosen]
         nodes = rule[:, :, 0]
         with rows_of(chosen):
             small, *velocity = solver(rule[:, :, 1], nodes, with_velocity)
-        value[chosen] = small + 2 * (dot(own, own) - dot(nodes, nodes))
+        value[..., chosen] = small + 2 * (dot(own, own) - dot(nodes, nodes))
         if with_velocity:
             x[chosen], B[chosen] = _expand(own, rule, *velocity)
     return value, x, B

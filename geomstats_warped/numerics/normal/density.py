@@ -32,6 +32,11 @@ def log_pdf(mean: Array, inverse: Array, x: Array) -> Array:
     return centered_log_pdf(inverse, _offsets(x, mean))
 
 
+def entropy(std: Array) -> Array:
+    """Return entropies, from the diagonals of the covariances' triangular roots."""
+    return np.log(np.sqrt(2 * np.pi * np.e) * std).sum(axis=1)
+
+
 def pull(normals: Normals, x: Array) -> Array:
     """Return Σ⁻¹(x − mean)."""
     inverse = normals.cov.inverse

@@ -9,7 +9,7 @@ from scipy.interpolate import PPoly
 
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.numerics.derivatives import Slopes, UserFunction
-from geomstats_warped.numerics.gaussian.hyperbolic import log_sphere_area
+from geomstats_warped.numerics.gaussian.factor import log_sphere_area
 from geomstats_warped.numerics.radial import mass, quadrature
 from geomstats_warped.numerics.radial.mass import FINEST_SCAN, NEGLIGIBLE, SCAN, USABLE, Mass
 from geomstats_warped.numerics.radial.quadrature import MAX_TAIL, Cover, Integrals

@@ -5,7 +5,7 @@ integrand is a polynomial on them.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -87,7 +87,8 @@ Slope = Callable[[Array, Array, int], Array]
 _Integrands = Callable[[Frames, Array, Array], Array]
 
 
-def _first_panels(frames: Frames) -> Panels:
+def first_panels(frames: Frames) -> Panels:
+    """Return the panels from which halving starts."""
     edges = np.linspace(frames.first, frames.last, FIRST_PANELS + 1, axis=1)
     edges = np.column_stack([frames.innermost, edges])
     frame, place = np.nonzero(np.diff(edges) > 0)
@@ -109,37 +110,59 @@ class _Refined(NamedTuple):
     trouble: Array
 
 
-def _refine(mass: Mass, frames: Frames, count: int, integrands: _Integrands) -> _Refined:
-    """Halve the panels of `count` laws until they resolve the integrands."""
-    panels, kept, tolerance = _first_panels(frames), [], _tolerance(frames, count)
-    budget = MAX_PANELS * np.bincount(frames.law, minlength=count)
+def halve(
+    evaluate: Callable[[Array, Array], tuple[Array, Array, Array]],
+    panels: Panels,
+    laws: Array,
+    tolerance: Array,
+    floor: Array | float = 0.0,
+) -> tuple[list[Any], Array, Array, Array]:
+    """Halve panels until they resolve integrands; return them, and the rest of `_Refined`.
+
+    `evaluate` takes frames and nodes t, and returns y, the density and the integrands.
+    `laws` has the law of each frame, and each law a `tolerance` and an absolute `floor`.
+    """
+    kept, count = [], len(tolerance)
+    budget = MAX_PANELS * np.bincount(laws, minlength=count)
     trouble, totals, sizes = np.full(count, np.nan), np.zeros(1), np.zeros(1)
     for halving in range(MAX_HALVINGS + 1):
-        own, width = take(frames, panels.frame), panels.width[:, None]
-        y, density = mass.density(own, panels.left[:, None] + width * PANEL_NODES)
-        values = integrands(own, y, density) * width
+        law, width = laws[panels.frame], panels.width[:, None]
+        y, density, values = evaluate(panels.frame, panels.left[:, None] + width * PANEL_NODES)
+        values = values * width
         sums, absolute = values @ _SUMMARY.T, np.abs(values) @ _SUMMARY[0]
 
-        def by_law(parts: Array, law: Array = own.law) -> Array:
+        def by_law(parts: Array, law: Array = law) -> Array:
             return np.array([np.bincount(law, part, count) for part in parts])
 
         allowed = tolerance * (sizes + by_law(np.where(np.isfinite(absolute), absolute, 0.0)))
         errors = np.abs(sums[:, :, 1:]).sum(axis=2)
-        done = (errors <= allowed[:, own.law])[:N_MOMENTS].all(axis=0)
+        done = (errors <= (allowed + floor)[:, law])[:N_MOMENTS].all(axis=0)
         totals = totals + by_law(np.where(done, sums[:, :, 0], 0.0))
         sizes = sizes + by_law(np.where(done, absolute, 0.0))
         kept.append(take((*panels, y, density), done))
 
-        n_rough = np.bincount(own.law, ~done, count)
-        hopeless = ~done & (n_rough > budget * (halving < MAX_HALVINGS))[own.law]
-        trouble[own.law[hopeless]] = y[hopeless, NODES // 2]
+        n_rough = np.bincount(law, ~done, count)
+        hopeless = ~done & (n_rough > budget * (halving < MAX_HALVINGS))[law]
+        trouble[law[hopeless]] = y[hopeless, NODES // 2]
         frame, left, width = take(panels, ~done & ~hopeless)
         if not frame.size:
             break
         panels = Panels(np.tile(frame, 2), np.r_[left, left + width / 2], np.tile(width / 2, 2))
+    return kept, totals, sizes, trouble
+
+
+def _refine(mass: Mass, frames: Frames, count: int, integrands: _Integrands) -> _Refined:
+    """Resolve the integrands of `count` laws."""
+
+    def evaluate(frame: Array, t: Array) -> tuple[Array, Array, Array]:
+        own = take(frames, frame)
+        y, density = mass.density(own, t)
+        return y, density, integrands(own, y, density)
+
+    kept, *sums = halve(evaluate, first_panels(frames), frames.law, _tolerance(frames, count))
     frame, left, width, y, density = map(np.concatenate, zip(*kept, strict=True))
     resolved = take((Panels(frame, left, width), y, density), np.lexsort((left, frame)))
-    return _Refined(Cover(frames, *resolved), totals, sizes, trouble)
+    return _Refined(Cover(frames, *resolved), *sums)
 
 
 def cover(mass: Mass, sigma: Array) -> tuple[Cover, Array]:

@@ -1,0 +1,110 @@
+"""Entropies and Kullback–Leibler divergences of radial laws, by adaptive quadrature."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from geomstats_warped.errors import ConvergenceError
+from geomstats_warped.numerics.divergence import INFINITE, exp_excess
+from geomstats_warped.numerics.gaussian.factor import log_sphere_area
+from geomstats_warped.numerics.radial import directions, quadrature
+from geomstats_warped.numerics.radial.directions import NOT_CONVERGED, RADIAL_TOLERANCE
+from geomstats_warped.numerics.radial.mass import SCAN, USABLE, Mass
+from geomstats_warped.numerics.rows import Array, require, rows_of, take
+
+#: The rounding of a log density, relative to its size.
+NOISE = 1e-14
+#: A smaller divergence has lost digits to that rounding, and is integrated again without it.
+NEAR = 1e-4
+#: Edges of supports are found to this share of their radius; a smaller mass lies beyond.
+EDGE = 1e-12
+#: Past this y, or below this density, float64 is about to cut a tail off.
+LAST_Y, LAST_DENSITY = SCAN[-1] - 10, 1e-100
+#: The exponential of this is still finite.
+MAX_EXPONENT = 700.0
+
+
+class Laws:
+    """The laws of one `mass`, at scales with the log normalisers `log_z`."""
+
+    def __init__(self, mass: Mass, sigma: Array, log_z: Array):
+        self._mass, self.sigma, self.log_z = mass, sigma, log_z
+        self._frames, faults = mass.frames(sigma)
+        require(faults == USABLE, NOT_CONVERGED, ConvergenceError)
+        law = self._frames.law
+        self._outermost = take(self._frames, law.searchsorted(range(len(sigma)), "right") - 1)
+        self._noise = NOISE * (mass.dim + np.abs(log_z))
+
+    def _log_pdf(self, rows: Array, r: Array) -> Array:
+        values = self._mass.log_density(r, self.sigma[rows, None]) - self.log_z[rows, None]
+        return np.fmax(values, -np.inf)
+
+    def _reach(self) -> Array:
+        """Return the radii at which the supports end."""
+        mass, last, rows = self._mass, self._outermost, np.arange(len(self.sigma))
+        y = last.mode + last.width * np.sinh(last.last) - 1
+        r = mass.radius(mass.edge(mass.edge(y, self.sigma), self.sigma))
+        inside, close, beyond = self._log_pdf(rows, r[:, None] * [1 - 1e-6, 1 - EDGE, 1 + EDGE]).T
+        # At a true edge the log density plunges. Where it only underflows, it stays level.
+        return np.where((beyond == -np.inf) & (inside > close + 1), r, mass.max_radius)
+
+    def _mean(self, function: Callable[[Array, Array, Array], Array], floor: Array) -> Array:
+        """Return means of a function of the laws' rows, a column of radii, and the densities."""
+        mass, frames = self._mass, self._frames
+        scale = np.exp(frames.peak + log_sphere_area(mass.dim) - self.log_z[frames.law])
+
+        def integrand(frame: Array, t: Array) -> Array:
+            y, density = mass.density(take(frames, frame), t)
+            density *= scale[frame, None]
+            live = np.nonzero(density * np.isfinite(floor[frames.law[frame], None]))
+            rows, weights, values = frames.law[frame[live[0]]], density[live], np.zeros(t.shape)
+            with rows_of(rows):
+                values[live] = weights * function(rows, mass.radius(y[live])[:, None], weights)
+                is_cut = (y[live] > LAST_Y) | (weights < LAST_DENSITY)
+                is_lost = is_cut & (np.abs(values[live]) > RADIAL_TOLERANCE)
+                require(~is_lost, NOT_CONVERGED, ConvergenceError)
+            return values
+
+        # A log density may grow fast enough to matter where there is hardly any mass.
+        ends, last = np.flatnonzero(np.diff(frames.law, append=-1)), self._outermost
+        tails = ends, last.last, np.arcsinh((SCAN[-1] - last.mode) / last.width) - last.last
+        panels = map(np.concatenate, zip(quadrature.first_panels(frames), tails, strict=True))
+        return directions.integral(
+            integrand, quadrature.Panels(*panels), frames.law, RADIAL_TOLERANCE, floor
+        )
+
+    def entropy(self) -> Array:
+        """Return −E log p."""
+        return -self._mean(lambda rows, r, _: self._log_pdf(rows, r)[:, 0], self._noise)
+
+    def kl_divergence(self, other: "Laws", gap: Array) -> Array:
+        """Return KL(p ‖ q), for `other` laws q whose centres are `gap` away.
+
+        With x = log(q/p) it is −E x. That equals E(eˣ − 1 − x), which does not cancel,
+        plus the mass of q outside the support of p.
+        """
+        mass, noise = self._mass, self._noise + other._noise
+        infinite = np.minimum(self._reach() + gap, mass.max_radius) > other._reach() * (1 + EDGE)
+
+        def mean(function: Callable[[Array], Array], wanted: Array, floor: Array) -> Array:
+            def on_spheres(rows: Array, r: Array, weights: Array) -> Array:
+                own = self._log_pdf(rows, r)
+
+                def at(nodes: Array, angle: Array) -> Array:
+                    d = directions.distance(mass.curvature, r[nodes], gap[rows[nodes], None], angle)
+                    x = other._log_pdf(rows[nodes], d) - own[nodes]
+                    outside = x == -np.inf
+                    infinite[rows[nodes[outside.any(axis=1) & (weights[nodes] > EDGE)]]] = True
+                    x[outside | infinite[rows[nodes], None]] = 0.0
+                    return function(x)
+
+                return directions.mean_over_directions(at, mass.dim, floor[rows] / weights)
+
+            floor = np.where(wanted & ~infinite, floor, np.inf)
+            return self._mean(on_spheres, floor) if np.isfinite(floor).any() else np.zeros(len(gap))
+
+        plain = mean(np.negative, ~infinite, noise)
+        near, floor = plain < NEAR, noise * np.sqrt(np.maximum(plain, noise))
+        careful = mean(lambda x: exp_excess(np.minimum(x, MAX_EXPONENT)), near, floor)
+        result = np.where(near & (plain - careful < noise * (EDGE / NOISE)), careful, plain)
+        return np.where(infinite, INFINITE, result)
