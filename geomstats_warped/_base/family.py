@@ -16,7 +16,6 @@ from geomstats_warped._base import batching, pairwise
 from geomstats_warped._base import samples as sets
 from geomstats_warped._base.arguments import (
     RandomState,
-    as_array,
     as_count,
     as_finite,
     as_generator,
@@ -228,7 +227,7 @@ class Family(Space, InformationManifoldMixin):
         return self._fit_sets(self._fit, samples, weights)
 
     def _fit_sets(self, fit: Callable[[Array, Array], Array], samples: Any, weights: Any) -> Array:
-        samples = as_array(samples, "samples", self.support_shape)
+        samples = self._observations(samples, "samples").array(self.support_shape)
         if samples.ndim == len(self.support_shape):
             raise ValueError(
                 f"samples must have shape (..., n_samples, {str(self.support_shape)[1:-1]}); "

@@ -72,7 +72,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "KMeans":
         """Cluster the points `X`."""
-        check_features(self, X)
         data, shares, kept = self._load(X, sample_weight)
         count = as_count(self.n_clusters, "n_clusters", 1, len(kept))
         limits = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
@@ -108,8 +107,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _load(self, X: ArrayLike, sample_weight: Any = None) -> tuple[Data, Array, Array]:
+    def _load(
+        self, X: ArrayLike, sample_weight: Any, fitted: str | None = None
+    ) -> tuple[Data, Array, Array]:
         geometry = foreign.geometry_of(self.space, "space")
+        check_features(self, X, fitted)
         return load_weighted(geometry, self.space.shape, X, sample_weight, "sample_weight")
 
     def _nearest(self, data: Data, positions: Array) -> tuple[Array, Array]:
@@ -123,8 +125,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
 
     def predict(self, X: ArrayLike) -> Array:
         """Return the index of the nearest centre."""
-        check_features(self, X, "cluster_centers_")
-        data, _, kept = self._load(X)
+        data, _, kept = self._load(X, None, "cluster_centers_")
         return self._nearest(data, kept)[1]
 
     def transform(self, X: ArrayLike) -> Array:
@@ -134,7 +135,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of `X`."""
-        check_features(self, X, "cluster_centers_")
-        data, shares, kept = self._load(X, sample_weight)
+        data, shares, kept = self._load(X, sample_weight, "cluster_centers_")
         total = len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
         return -float(total * shares @ self._nearest(data, kept)[0] ** 2)

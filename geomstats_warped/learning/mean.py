@@ -135,8 +135,8 @@ class KarcherMean(StoredEstimator):
     ) -> "KarcherMean":
         """Find the mean of the points `X`. Weights may come under either name."""
         tol, max_iter = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
-        check_features(self, X)
         geometry = foreign.geometry_of(self.space, "space")
+        check_features(self, X)
         (_, points, state), shares, _ = load_weighted(
             geometry, self.space.shape, X, *either_weights(weights, sample_weight)
         )

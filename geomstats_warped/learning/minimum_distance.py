@@ -45,8 +45,8 @@ class MinimumDistanceToMean(
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> "MinimumDistanceToMean":
         """Find the mean of each class."""
         limits = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
-        check_features(self, X)
         geometry, shape = foreign.geometry_of(self.space, "space"), self.space.shape
+        check_features(self, X)
         data, shares, kept = load_weighted(geometry, shape, X, sample_weight, "sample_weight")
         classes, groups = np.unique(as_labels(X, y)[kept], return_inverse=True)
         with blame("classes_", classes.shape):

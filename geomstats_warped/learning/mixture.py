@@ -51,9 +51,10 @@ class Mixture(DensityMixin, StoredEstimator):
     space : a statistical model of this package
     n_components : int
     n_init : "auto" or int
-        The number of starts, which race each other. "auto" takes 24, or fewer above 10
-        components, and then moves components of the winner for as long as that helps.
-        The likeliest run wins, but collapsed and tiny components earn it nothing.
+        The number of k-means starts, which race each other; 1 is the quickest. "auto" takes
+        16, and then moves, splits and merges components for as long as that helps. Above 10
+        components it takes fewer, and from 33 it takes one. The likeliest run wins, but
+        collapsed and tiny components earn it nothing.
     shared_kappa : bool
         Whether von Mises–Fisher components all have one concentration.
     tol : float
@@ -106,7 +107,7 @@ class Mixture(DensityMixin, StoredEstimator):
         """Restore the attributes. A pickle without `floored_` comes from a fit without a floor."""
         super().__setstate__(state)
         if "weights_" in state:
-            vars(self).setdefault("floored_", np.zeros(len(self.weights_), bool))
+            self.__dict__.setdefault("floored_", np.zeros(len(self.weights_), bool))
 
     @property
     def _is_directional(self) -> bool:

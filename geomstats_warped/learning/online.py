@@ -35,6 +35,7 @@ class OnlineNaturalGradient(StoredEstimator):
     Parameters
     ----------
     space : a statistical model of this package
+        Steps follow its Fisher–Rao metric, whichever metric it is equipped with.
     init_point : array-like, optional
         The estimate to move during the warm-up, in which it counts as one sample. The
         fit replaces it, so a poor guess does no lasting harm.
@@ -136,7 +137,7 @@ class OnlineNaturalGradient(StoredEstimator):
             with rows_of(range(start, stop)):
                 laws = take(space._law(origin[None]), np.zeros(count, int))
                 total = total * self.forgetting_factor**count
-                total = total + self._decay(count) @ space._score(laws, block)[0]
+                total = total + self._decay(count) @ space._score(laws, block)
                 here = geometry.prepare(origin[None])
                 step = geometry.sharp(here, total[None])
                 step /= self._total_weight(self.n_samples_seen_ + count)

@@ -151,7 +151,7 @@ class MixtureSimplifier(StoredEstimator):
         """Restore the attributes, and `mixture_` from its own."""
         super().__setstate__(state)
         if "mixture_" in state:
-            vars(self).setdefault("total_weight_", 1.0)
+            self.__dict__.setdefault("total_weight_", 1.0)
         if isinstance(state.get("mixture_"), dict):
             self.mixture_ = GaussianMixture()
             vars(self.mixture_).update(state["mixture_"])

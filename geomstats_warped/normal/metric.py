@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base.metric import Metric
@@ -50,19 +49,7 @@ class MultivariateNormalMetric(Metric):
         The lower one is Calvo and Oller's. The upper one is the least of the
         fibre bound, UB1 and UB3. Both hold to rounding.
         """
-
-        def kernel(start: Normals, end: Normals) -> Array:
-            form = bounds.diagonal_form(start, end)
-            uppers = (
-                bounds.fiber(*form),
-                bounds.upper_1(*form),
-                bounds.Detour(*form).upper_3(),
-            )
-            # Where the bounds meet, rounding must not make them cross.
-            upper = np.min(uppers, axis=0)
-            return np.column_stack([np.minimum(bounds.calvo_oller(*form), upper), upper])
-
-        both = self._between(kernel, (2,), point_a=point_a, point_b=point_b)
+        both = self._between(bounds.lower_and_upper, (2,), point_a=point_a, point_b=point_b)
         return Bounds(both[..., 0][()], both[..., 1][()])
 
     def approximate_dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:

@@ -5,19 +5,17 @@ underflow apart in high dimension, so it comes from Perron's continued fraction.
 """
 
 import functools
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
 from scipy import special
 
+from geomstats_warped.numerics.compiled.jit import kernel, record
 from geomstats_warped.numerics.divergence import taylor_remainder
 from geomstats_warped.numerics.rows import Array
 
 #: Terms of the continued fraction: enough for a rounding error at any n and κ.
 TERMS = 64
-#: Up to this many values, Python's floats are faster than arrays.
-FEW = 16
 #: From Banerjee's approximation of κ, this many steps reach rounding.
 NEWTON_STEPS = 5
 #: From this order, ten terms of Debye's expansion are exact to rounding.
@@ -25,24 +23,28 @@ DEBYE_ORDER, DEBYE_TERMS = 30, 10
 #: Below the first κ the series of ψ is short; above the second, so is Hankel's.
 SERIES_KAPPA, HANKEL_KAPPA = 2.0, 1e8
 
+RATIO = record(over_x=float, rest=float, first=float, second=float)
+
+
+@kernel
+def _continued_fraction(results: Array, n: float, values: Array) -> None:
+    for index, x in enumerate(values):
+        T = T1 = T2 = 0.0
+        for k in range(TERMS, 0, -1):
+            a, u = n + 2 * k - 1, n + k - T
+            r, N = 1 / (u + 2 * x), u + x * T1
+            T, T1, T2 = a * x * r, a * N * r * r, a * (x * T2 - 2 * N * (2 - T1) * r) * r * r
+        D, result = n - T, results[index]
+        q = x + D
+        result.over_x, result.rest, result.first = 1 / q, D / q, (D + x * T1) / (q * q)
+        result.second = x * T2 / (q * q) - 2 * (1 - T1) * result.first / q
+
 
 def ratio(n: int, x: Array) -> tuple[Array, ...]:
     """Return A/x, 1 − A, A′ and A″ at κ = x. For small x, A″ has absolute accuracy."""
-    if 0 < len(x) <= FEW:
-        return tuple(np.transpose([_continued_fraction(n, value) for value in x.tolist()]))
-    return _continued_fraction(n, x)
-
-
-def _continued_fraction(n: int, x: Any) -> tuple[Any, ...]:
-    T = T1 = T2 = 0.0
-    for k in range(TERMS, 0, -1):
-        a, u = n + 2 * k - 1, n + k - T
-        q, N = u + 2 * x, u + x * T1
-        T, T1, T2 = a * x / q, a * N / q**2, a * (x * T2 - 2 * N * (2 - T1) / q) / q**2
-    D = n - T
-    q = x + D
-    first = (D + x * T1) / q**2
-    return 1 / q, D / q, first, x * T2 / q**2 - 2 * (1 - T1) * first / q
+    results = np.empty(len(x), RATIO)
+    _continued_fraction(results, float(n), x)
+    return tuple(results.view(float).reshape(-1, 4).T)
 
 
 def curvature_terms(n: int, x: Array) -> tuple[Array, Array, Array, Array]:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 
 import joblib
@@ -59,6 +60,8 @@ class _SerialBlas:
 
 
 serial_blas = _SerialBlas()
+#: Set in our worker threads, whose own batches must not start more.
+_is_worker = ContextVar("is_worker", default=False)
 
 
 def requested_jobs(n_jobs: int | None) -> int:
@@ -114,12 +117,16 @@ def run(
         with np.errstate(all="ignore"), rows_of(range(rows.start, rows.stop)):
             task(rows)
 
+    def in_worker(rows: slice) -> None:
+        _is_worker.set(True)
+        guarded(rows)
+
     if count == 1 or count * footprint < (MIN_SOLVER_NUMBERS if costly else MIN_FORMULA_NUMBERS):
         if count:
             with np.errstate(all="ignore"):
                 task(slice(0, count))
         return
-    workers = worker_count(n_jobs)
+    workers = 1 if _is_worker.get() else worker_count(n_jobs)
     pieces = min(count, workers * -(-count * footprint // (workers * CHUNK_NUMBERS)))
     slices = [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
     if workers == 1:
@@ -129,4 +136,4 @@ def run(
     limit = serial_blas() if footprint >= MIN_BLAS_FOOTPRINT else nullcontext()
     # joblib.Parallel polls its threads every 10 ms, longer than most batches take.
     with limit as set_up, _threads(workers, set_up) as pool:
-        list(pool.map(guarded, slices))
+        list(pool.map(in_worker, slices))

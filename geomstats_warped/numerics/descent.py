@@ -36,14 +36,12 @@ class Slope(NamedTuple):
     """An objective's values and minus its gradients, as tangent vectors.
 
     A first step is `compliance` times that vector, and none is longer than `reach`.
-    A tolerance on the gradient norm is a multiple of `scale`.
     """
 
     value: Array
     downhill: Array
     compliance: Array
     reach: Array
-    scale: Array
 
 
 class Descent(NamedTuple):
@@ -81,11 +79,14 @@ def minimize(
     start: Array,
     tol: float,
     max_iter: int,
+    *,
+    relative: bool = False,
     noise: Array | None = None,
     jolt: bool = False,
 ) -> Descent:
     """Descend until each gradient norm is within `tol`; the caller checks `converged`.
 
+    If `relative`, `tol` is a share of the reach.
     A gradient norm below a problem's `noise` has converged too, once it stops falling.
     """
     points, rows = start.copy(), np.arange(len(start))
@@ -94,7 +95,7 @@ def minimize(
     here = objective(state, rows)
     here = here._replace(downhill=geometry.whiten(state, here.downhill))
     slopes, rejections = norm(here.downhill), np.zeros(len(rows), int)
-    converged = slopes <= tol * here.scale
+    converged = slopes <= tol * (here.reach if relative else 1.0)
     result = Descent(points, here.value.copy(), slopes, rejections.copy(), converged)
     unshaken = jolt & (here.reach > noise)
     steps: list[Array] = []
@@ -132,6 +133,6 @@ def minimize(
 
         slopes = norm(here.downhill)
         is_noise = (slopes <= noise[rows]) & (slopes >= result.gradient_norm[rows] / 2)
-        converged = is_noise | (slopes <= tol * here.scale)
+        converged = is_noise | (slopes <= tol * (here.reach if relative else 1.0))
         put(result[1:], rows, (here.value, slopes, result.n_iter[rows] + 1, converged))
     return result

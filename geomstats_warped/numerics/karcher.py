@@ -93,8 +93,9 @@ def means(
     def objective(centers: State, groups: Array) -> descent.Slope:
         mean, _, logs, squares = pulls(centers, groups)
         variance, first_step = mean @ squares, compliance(squares, mean, geometry.typical_curvature)
-        spread = np.sqrt(variance)
-        return descent.Slope(variance / 2, mean @ logs, first_step, spread, spread)
+        return descent.Slope(variance / 2, mean @ logs, first_step, np.sqrt(variance))
 
     noise, jolt = _noise(geometry, start), jolt and not geometry.is_hadamard
-    return descent.minimize(geometry, objective, start, tol, max_iter, noise, jolt)
+    return descent.minimize(
+        geometry, objective, start, tol, max_iter, relative=True, noise=noise, jolt=jolt
+    )

@@ -1,5 +1,7 @@
 """The steps of EM for normals, each as one product with the monomials of the samples."""
 
+from typing import Any
+
 import numpy as np
 
 from geomstats_warped.learning._em.steps import Laws, Steps, common_floor, width_floor
@@ -10,7 +12,7 @@ from geomstats_warped.normal.submanifolds import (
     NormalSubmanifold,
 )
 from geomstats_warped.numerics import covariance, linalg
-from geomstats_warped.numerics.mixture.components import precisions, spread, transform
+from geomstats_warped.numerics.mixture.components import precisions, spread
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rows import Array, dot, ratio
 
@@ -27,6 +29,8 @@ BLOCK_NUMBERS = 2**16
 
 class NormalSteps(Steps):
     """Covariances are matrices, or for diagonal and isotropic normals their diagonals."""
+
+    space: Any
 
     def _prepare(self) -> None:
         space, x = self.space, self.samples
@@ -129,26 +133,23 @@ class NormalSteps(Steps):
     def _table(self, means: Array, inverse: Array, is_alone: Array) -> Array:
         """Return the log densities at the samples."""
         count, n = self.samples.shape
-        peaks = np.log(self._variances(inverse)).sum(axis=1) - n / 2 * np.log(2 * np.pi)
         if self._monomials is None:
             table = np.empty((len(means), count))
         else:
             offsets, (first, second) = means - self._center, self._pairs
             precision = precisions(inverse)
-            pull = transform(precision, offsets[:, :, None])[:, :, 0]
+            pull = density.transform(precision, offsets[:, :, None])[:, :, 0]
             curve = precision if self._is_diagonal else precision[:, first, second]
-            terms = (
-                peaks - dot(pull, offsets) / 2,
-                pull,
-                curve * np.where(first == second, -0.5, -1),
-            )
+            at_center = density.log_pdf(means, inverse, self._center[None])
+            terms = at_center, pull, curve * np.where(first == second, -0.5, -1)
             table = np.column_stack(terms) @ self._monomials
         step = BLOCK_NUMBERS // n + 1
         for row in np.flatnonzero(is_alone):
             for start in range(0, count, step):
-                offsets = self.samples[start : start + step] - means[row]
-                white = transform(inverse[[row]], offsets.T[None])[0].T
-                table[row, start : start + step] = peaks[row] - dot(white, white) / 2
+                block = slice(start, start + step)
+                table[row, block] = density.log_pdf(
+                    means[[row]], inverse[[row]], self.samples[block]
+                )
         return table
 
     def log_pdf(self, points: Array) -> Array:

@@ -1,11 +1,12 @@
 """The search for the best optimum: a race among starts, then moves from the winner."""
 
-import functools
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from geomstats_warped.learning._em import runs as em
+from geomstats_warped.learning._em.merging import merged
 from geomstats_warped.learning._em.runs import Runs
 from geomstats_warped.learning._em.starts import Starts
 from geomstats_warped.learning._em.steps import Laws, Steps
@@ -13,19 +14,26 @@ from geomstats_warped.numerics.rows import TINY, Array, take
 
 #: Starts in a race, up to this many components. Beyond, their number falls with the square
 #: of that: optima become too many to find the best, and too alike for it to matter.
-N_STARTS, FEW_COMPONENTS = 24, 10
+N_STARTS, FEW_COMPONENTS = 16, 10
+#: For so many of those, a race has one more that is merged from too many components.
+MERGED_EVERY = 4
+#: A fresh start of that kind has this many times too many.
+FINER = 3
 #: The heats of a race: their iterations, and how many runs go on after each.
-HEATS = (12, 8), (30, 3)
-#: Races of moves, at most.
-MAX_ROUNDS = 6
+HEATS = (12, 8), (30, 4)
+#: The search ends after so many races without a better optimum, or so many in all.
+PATIENCE, MAX_RACES = 4, 16
 #: Races see so many samples, or so many times the fewest that the components need.
-N_SCOUTED, SCOUTED_MARGIN = 2000, 10
+N_SCOUTED, SCOUTED_MARGIN = 3000, 10
 #: Entries in the tables of one batch of starts.
 MAX_ENTRIES = 2**23
-#: Runs whose mean log densities are this close have found the same optimum.
-SAME_OPTIMUM = 1e-4
+#: Runs whose merits are this close have found the same optimum.
+SAME_OPTIMUM = 5e-4
 #: Iterations between reports of progress.
 REPORT_EVERY = 10
+
+#: Returns the masses of so many starts.
+Draw = Callable[[int], Array]
 
 
 def _fewest_samples(steps: Steps) -> float:
@@ -70,66 +78,71 @@ class Search:
         count = min(count, self._max_iter - runs.n_iter.max())
         return em.improve(steps, runs, self._tol, count, polish)
 
-    def _race(self, steps: Steps, draw: Callable[[int], Array], count: int) -> Runs:
-        """Return the leaders among `count` starts, converged."""
-        batch, (iterations, places) = (
-            max(1, MAX_ENTRIES // (self._size * len(steps.shares))),
-            HEATS[0],
-        )
-        heats = []
+    def _race(self, steps: Steps, draw: Draw, count: int, draw_finer: Draw | None) -> Runs:
+        """Return the leaders among `count` starts, and some that are merged from finer ones."""
+        (iterations, places), *later = HEATS
+        batch, heats = max(1, MAX_ENTRIES // (self._size * len(steps.shares))), []
         for first in range(0, count, batch):
-            runs = em.begin(steps, draw(min(batch, count - first)))
-            heats.append(_leaders(steps, self._improve(steps, runs, iterations), places))
+            masses = draw(min(batch, count - first))
+            if draw_finer and len(masses) >= MERGED_EVERY:
+                finer = em.begin(steps, draw_finer(len(masses) // MERGED_EVERY))
+                finer = self._improve(steps, finer, iterations)
+                masses = np.vstack([masses, [merged(steps, m, self._size) for m in finer.masses]])
+            runs = self._improve(steps, em.begin(steps, masses), iterations)
+            heats.append(_leaders(steps, runs, places))
         runs = _leaders(steps, em.join(heats), places)
-        for iterations, places in HEATS[1:]:
+        for iterations, places in later:
             runs = _leaders(steps, self._improve(steps, runs, iterations), places)
         return self._improve(steps, runs, self._max_iter)
 
-    def _scout(self, steps: Steps, count: int, moves: bool, rng: np.random.Generator) -> Runs:
-        """Return the best few optima."""
-        starts = Starts(steps.sketch, steps.shares, rng)
-        best = self._race(steps, lambda some: starts.fresh(some, self._size), count)
-        for number in range(1 + moves * MAX_ROUNDS):
-            best = _leaders(steps, best, HEATS[-1][1])
-            self._report(f"race {number + 1}: mean log likelihood {best.value[0]:.6g}")
-            if number == moves * MAX_ROUNDS:
+    def _scout(self, steps: Steps, count: int, is_whole: bool, rng: np.random.Generator) -> Runs:
+        """Return the best few optima, of fresh starts alone or of the whole search."""
+        starts, places = Starts(steps.sketch, steps.shares, rng), HEATS[-1][1]
+        finer = partial(starts.fresh, FINER * self._size) if is_whole else None
+        best = self._race(steps, partial(starts.fresh, self._size), count, finer)
+        best, failures = _leaders(steps, best, places), 0
+        for number in range(1, is_whole * MAX_RACES):
+            self._report(f"race {number}: mean log likelihood {best.value[0]:.6g}")
+            # When the winner's moves fail, those of the runners-up get their turn.
+            base = take(best, failures % len(best.value))
+            joint = steps.log_pdf(base.points) + np.log(base.weights[:, None])
+            moved, halved = partial(starts.moved, base, joint), partial(starts.halved, base.masses)
+            both = em.join([best, self._race(steps, moved, count, halved)])
+            best, merits = _leaders(steps, both, places), merit(steps, both)
+            failures = 0 if merits.max() > merits[0] + SAME_OPTIMUM else failures + 1
+            # If the first winner stands, the optima are few, and one more race is enough.
+            if failures == (2 if failures == number else PATIENCE):
                 break
-            rivals = self._race(steps, functools.partial(starts.moved, best), count)
-            best = em.join([best, rivals])
-            merits = merit(steps, best)
-            if merits.max() <= merits[0] + SAME_OPTIMUM:
-                break
-        return _leaders(steps, best, HEATS[-1][1])
+        return best
 
-    def _finish(self, steps: Steps, run: Runs) -> Runs:
+    def _finish(self, steps: Steps, run: Runs, polish: bool = False) -> Runs:
         """Converge one run, with exact M steps at the end."""
-        for polish in (False, True)[: 1 + steps.is_partial]:
-            if polish:
-                run = run._replace(gain=np.full(1, np.inf))
-            while abs(run.gain[0]) > self._tol and run.n_iter[0] < self._max_iter:
-                run = self._improve(steps, run, REPORT_EVERY, polish)
-                self._report(
-                    f"iteration {run.n_iter[0]}: mean log likelihood {run.value[0]:.6g}, "
-                    f"gain {run.gain[0]:.2g}"
-                )
+        while abs(run.gain[0]) > self._tol and run.n_iter[0] < self._max_iter:
+            run = self._improve(steps, run, REPORT_EVERY, polish)
+            self._report(
+                f"iteration {run.n_iter[0]}: mean log likelihood {run.value[0]:.6g}, "
+                f"gain {run.gain[0]:.2g}"
+            )
+        if steps.is_partial and not polish:
+            return self._finish(steps, run._replace(gain=np.full(1, np.inf)), True)
         return run
 
     def run(self, steps: Steps, n_init: int | None, rng: np.random.Generator) -> Runs:
         """Return the best run of `n_init` starts; for None, of the whole search."""
-        size, scouted = self._size, steps
+        size, starts = self._size, Starts(steps.sketch, steps.shares, rng)
         count = n_init or round(N_STARTS * min(FEW_COMPONENTS / size, 1) ** 2)
-        starts = Starts(steps.sketch, steps.shares, rng)
         if size == 1 or count <= 1:
-            return self._finish(steps, em.begin(steps, starts.fresh(1, size)))
+            return self._finish(steps, em.begin(steps, starts.fresh(size, 1)))
 
         enough = max(N_SCOUTED, int(SCOUTED_MARGIN * size * _fewest_samples(steps)))
         # A law of bounded support may exclude a sample that it has not seen.
-        if len(steps.shares) > 1.5 * enough and not steps.space._has_bounded_support:
+        if len(steps.shares) <= 2 * enough or steps.space._has_bounded_support:
+            best = self._scout(steps, count, n_init is None, rng)
+        else:
             kept, shares = starts.coreset(enough)
-            scouted = type(steps)(steps.space, steps.samples[kept], shares)
-        best = self._scout(scouted, count, n_init is None, rng)
-        if scouted is not steps:
+            few = type(steps)(steps.space, steps.samples[kept], shares)
+            best = self._scout(few, count, n_init is None, rng)
             points = best.points.reshape(best.weights.size, -1)
             laws = Laws(points, best.floored.ravel(), steps.log_pdf(points))
-            best = _leaders(steps, self._improve(steps, em.expect(steps, laws, best.weights), 3), 1)
-        return self._finish(steps, take(best, slice(1)))
+            best = self._improve(steps, em.expect(steps, laws, best.weights), HEATS[0][0])
+        return self._finish(steps, _leaders(steps, best, 1))

@@ -14,8 +14,8 @@ from geomstats_warped.numerics.rows import TINY, Array, dot
 CAP_QUANTILE = 0.75
 #: k-means only has to give a rough start.
 LLOYD_ITERATIONS = 4
-#: The share of moves that part a core from its tail.
-TAIL_SHARE = 1 / 3
+#: The shares of moves that cut a component in two, and that gather the least likely samples.
+CUT_SHARE, TAIL_SHARE = 0.5, 0.1
 
 
 class Starts:
@@ -55,7 +55,7 @@ class Starts:
     def _masses(self, labels: Array, size: int) -> Array:
         return (labels[:, None] == np.arange(size)[:, None]) * self._shares
 
-    def fresh(self, count: int, size: int) -> Array:
+    def fresh(self, size: int, count: int) -> Array:
         """Return masses (count, size, samples), from greedy k-means++ and a few Lloyd steps."""
         runs, shares = np.arange(count), self._shares
         nearest = self._squared_dists(self._draw(np.tile(shares, (count, 1)), 1))[:, 0]
@@ -81,26 +81,38 @@ class Starts:
             labels[moving], masses[moving] = found, self._masses(found, size)
         return masses
 
-    def moved(self, run: Runs, count: int) -> Array:
-        """Return masses in which one component of `run` has left to take part of another.
+    def _part(self, masses: Array) -> Array:
+        """Return the part of each row that is nearer to one of its samples than to another."""
+        dists = self._squared_dists(self._draw(masses, 2))
+        return masses * (dists[:, 0] < dists[:, 1])
 
-        The one that leaves hands its samples to those whose centres are nearest. The
-        other is cut in two between two of its samples, or into its core and its tail.
+    def halved(self, masses: Array, count: int) -> Array:
+        """Return `count` ways to cut each row of masses in two."""
+        parts = self._part(np.tile(masses, (count, 1))).reshape(count, *masses.shape)
+        return np.hstack([parts, masses - parts])
+
+    def moved(self, run: Runs, joint: Array, count: int) -> Array:
+        """Return masses in which one component of a single `run` has moved.
+
+        It leaves each of its samples to the next likeliest, by the table `joint` of log(w p).
+        Then it takes part of another one, or the least likely samples, or a neighbourhood.
         """
-        old, weights, density = run.masses[0], run.weights[0], run.density[0]
-        size = len(old)
-        dists = self._squared_dists(old @ self._sketch / (weights[:, None] + TINY))
-        masses, pairs = np.tile(old, (count, 1, 1)), self._rng.permutation(size * (size - 1))
-        for own, pair in zip(masses, np.resize(pairs, count), strict=True):
-            leaving, shift = divmod(pair, size - 1)
-            cut = (leaving + 1 + shift) % size
-            heirs = np.where((np.arange(size) == leaving)[:, None], np.inf, dists).argmin(axis=0)
-            own[heirs, np.arange(len(heirs))] += old[leaving]
-            if self._rng.random() < TAIL_SHARE:
-                order = density.argsort()
-                below = own[cut, order].cumsum() / (own[cut].sum() + TINY)
-                side = density <= density[order[(below < self._rng.random() ** 2 / 2).sum() - 1]]
+        old, size, rng = run.masses, len(joint), self._rng
+        first, second = np.argsort(-joint, axis=0)[:2]
+        masses, everyone = np.tile(old, (count, 1, 1)), np.arange(len(first))
+        for own, leaving in zip(masses, np.resize(rng.permutation(size), count), strict=True):
+            own[np.where(first == leaving, second, first), everyone] += old[leaving]
+            own[leaving], kind = 0, rng.random()
+            if kind < CUT_SHARE:
+                cut = rng.choice(size, p=own.sum(axis=1) / own.sum())
+                own[leaving] = self._part(own[[cut]])[0]
+                own[cut] -= own[leaving]
+                continue
+            if kind < CUT_SHARE + TAIL_SHARE:
+                rank, share = run.density, rng.random() ** 2 / size
             else:
-                side = np.less(*self._squared_dists(self._draw(own[[cut]], 2)[0]))
-            own[leaving], own[cut] = own[cut] * side, own[cut] * ~side
+                rank = self._squared_dists(self._draw(self._shares[None], 1)[0])[0]
+                share = rng.uniform(0.1, 1) / size
+            taken = rank <= np.quantile(rank, share)
+            own[:, taken], own[leaving, taken] = 0, self._shares[taken]
         return masses

@@ -38,6 +38,10 @@ class Product(Geometry):
     def transport_footprint(self) -> int:
         return sum(f.transport_footprint for f in self.factors)
 
+    @property
+    def typical_curvature(self) -> float:
+        return min(f.typical_curvature for f in self.factors)
+
     def _each(self, method: str, *arguments: Any) -> list[Any]:
         """Call a method of every factor on its share of the states and the rows."""
 

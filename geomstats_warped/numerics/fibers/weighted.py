@@ -84,6 +84,10 @@ class Weighted(Geometry):
     def transport(self, state: State, velocity: Array, vectors: Array) -> Array:
         return self._base.transport(state, velocity, vectors)
 
+    @property
+    def typical_curvature(self) -> float:
+        return self._base.typical_curvature / self._betas.max() ** 2
+
     def centroid(self, points: Array, average: Any) -> Array:
         return self._base.centroid(points, average)
 

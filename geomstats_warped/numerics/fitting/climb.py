@@ -50,8 +50,7 @@ def _descend(likelihood: Likelihood, start: Array, sets: Sets) -> Summits:
         loss, downhill = likelihood.assess(laws, own)
         loss[~np.isfinite(downhill).all(axis=1)] = np.inf
         reach = likelihood.reach(laws.sigma)
-        first_step, scale = np.ones((2, len(rows)))
-        return descent.Slope(loss - floor[rows], downhill, first_step, reach, scale)
+        return descent.Slope(loss - floor[rows], downhill, np.ones(len(rows)), reach)
 
     points, loss, slope, *_ = descent.minimize(steps, objective, start, TOLERANCE, MAX_ITERATIONS)
     location, sigma = steps.prepare(points)
