@@ -87,11 +87,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
                     raise ValueError(f"init must hold {count} centres; got {len(starts[0])}.")
             best = min((lloyd.run(start, *limits) for start in starts), key=lambda run: run.inertia)
 
-        total = len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
+        weights = np.ones(len(kept)) if sample_weight is None else np.asarray(sample_weight, float)
         self.cluster_centers_ = best.centers.reshape(count, *self.space.shape)
-        self.inertia_, self.n_iter_ = float(best.inertia * total), best.n_iter
+        self.inertia_, self.n_iter_ = float(best.inertia * weights.sum()), best.n_iter
         self.labels_ = best.labels
-        if sample_weight is not None and len(kept) < len(sample_weight):
+        if len(kept) < len(weights):
             points, valid = valid_rows(data.geometry, self.space.shape, X)
             self.labels_ = np.full(len(valid), -1)
             self.labels_[valid] = self._nearest(load(self.space, points), np.flatnonzero(valid))[1]
@@ -136,5 +136,5 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
     def score(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the inertia of `X`."""
         data, shares, kept = self._load(X, sample_weight, "cluster_centers_")
-        total = len(kept) if sample_weight is None else np.sum(sample_weight, dtype=float)
+        total = len(kept) if sample_weight is None else np.asarray(sample_weight, float).sum()
         return -float(total * shares @ self._nearest(data, kept)[0] ** 2)

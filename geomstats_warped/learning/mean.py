@@ -22,19 +22,20 @@ from geomstats_warped.learning._data import (
 )
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics import chunks, karcher
+from geomstats_warped.numerics.descent import Descent
 from geomstats_warped.numerics.rows import Array, require
 
 TOLERANCE, MAX_ITERATIONS = 1e-10, 200
 
 
-def converged_means(data: Data, average: csr_array, tol: float, max_iter: int) -> Array:
-    """Return the mean of each group that `average` weighs, or raise `RowError` for it."""
+def converged_means(data: Data, average: csr_array, tol: float, max_iter: int) -> Descent:
+    """Find the mean of each group that `average` weighs, or raise `RowError` for it."""
     geometry, points, state = data
     start = karcher.centers(geometry, points, average)
     found = karcher.means(geometry, state, average, start, tol, max_iter)
     cause = f"the mean did not reach tol = {tol:g} in {max_iter} steps; raise max_iter or tol"
     require(found.converged, cause, ConvergenceError)
-    return found.points
+    return found
 
 
 def karcher_mean(
@@ -85,7 +86,7 @@ def karcher_mean(
         kept = np.flatnonzero(own)
         data = load_selection(geometry, operand, operand.positions(entries, shares.shape)[kept])
         average = karcher.averaging(kept // count, own[kept], sets.stop - sets.start)
-        result[sets] = converged_means(data, average, *limits)
+        result[sets] = converged_means(data, average, *limits).points
 
     with batching.blame("points", shape):
         chunks.run(task, len(result), count * geometry.footprint)

@@ -35,6 +35,8 @@ class MinimumDistanceToMean(
     classes_ : array
         The labels that have weight.
     means_ : array, shape=[n_classes, size]
+    n_iter_ : int
+        The most passes that a class took over its points.
     """
 
     def __init__(self, space: Any, *, tol: float = TOLERANCE, max_iter: int = MAX_ITERATIONS):
@@ -51,7 +53,8 @@ class MinimumDistanceToMean(
         classes, groups = np.unique(as_labels(X, y)[kept], return_inverse=True)
         with blame("classes_", classes.shape):
             means = converged_means(data, karcher.averaging(groups, shares, len(classes)), *limits)
-        self.classes_, self.means_ = classes, means.reshape(-1, *shape)
+        self.classes_, self.means_ = classes, means.points.reshape(-1, *shape)
+        self.n_iter_ = 1 + int(means.n_iter.max())
         return self
 
     @property

@@ -52,9 +52,9 @@ class Mixture(DensityMixin, StoredEstimator):
     n_components : int
     n_init : "auto" or int
         The number of k-means starts, which race each other; 1 is the quickest. "auto" takes
-        16, and then moves, splits and merges components for as long as that helps. Above 10
-        components it takes fewer, and from 33 it takes one. The likeliest run wins, but
-        collapsed and tiny components earn it nothing.
+        16, and then moves, splits and merges components for as long as that helps. It takes
+        fewer on matrices and above 10 components, and from 33 just one. The likeliest run
+        wins, but collapsed and tiny components earn it nothing.
     shared_kappa : bool
         Whether von Mises–Fisher components all have one concentration.
     tol : float
@@ -152,6 +152,10 @@ class Mixture(DensityMixin, StoredEstimator):
             steps = self._steps()(self.space, samples, shares)
             best = search.run(steps, n_init, as_generator(self.random_state))
 
+        if best.floored.any() and not (samples[1:] != samples[:-1]).sum():
+            raise ValueError(
+                "X holds one sample, or identical ones, so the scale cannot be estimated."
+            )
         alive = best.weights[0] > 0
         self.components_, self.floored_ = best.points[0, alive], best.floored[0, alive]
         self.weights_, self.n_components_ = best.weights[0, alive], int(alive.sum())

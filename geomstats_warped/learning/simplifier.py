@@ -106,7 +106,7 @@ class MixtureSimplifier(StoredEstimator):
         self.source_weights_, self.source_means_, self.source_covariances_ = whole
         self.covariance_type_ = kind
         given = getattr(X, "weights_", weights)
-        self.total_weight_ = 1.0 if given is None else float(np.sum(given, dtype=float))
+        self.total_weight_ = 1.0 if given is None else float(np.asarray(given, float).sum())
         self.source_feature_names_ = getattr(X, "feature_names_in_", None)
         self.seed_ = int(as_generator(self.random_state).integers(2**31))
         self._forget_caches()
@@ -215,7 +215,8 @@ class MixtureSimplifier(StoredEstimator):
             if self.centroid == "galperin":
                 centers = space._geometry.centroid(points, average)
             else:
-                centers = converged_means(load(space, points), average, TOLERANCE, MAX_ITERATIONS)
+                data = load(space, points)
+                centers = converged_means(data, average, TOLERANCE, MAX_ITERATIONS).points
         return convert.from_points(space, centers, np.bincount(labels, mixture.weights))
 
     def _export(self, simple: Components, labels: Array | None) -> tuple[GaussianMixture, Array]:

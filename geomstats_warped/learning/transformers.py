@@ -187,10 +187,10 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
 
     def transform(self, X: ArrayLike) -> Array:
         """Return coordinates, of shape (n_samples, dim)."""
-        # One point alone has no columns.
-        if np.ndim(X) > len(self.space.shape) or not hasattr(self, "base_point_"):
-            check_features(self, X, "base_point_")
         geometry, base = self._base()
+        # One point alone has no columns.
+        if np.asarray(X).shape != self.space.shape:
+            check_features(self, X, "base_point_")
         return batching.apply(
             lambda origin, point: geometry.whiten(origin, geometry.log(origin, point)),
             [base, batching.points(geometry, X, "X", self.space.shape)],

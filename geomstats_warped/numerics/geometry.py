@@ -11,11 +11,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from geomstats_warped.numerics.rows import Array, dot, n_rows, norm, take
+from geomstats_warped.numerics.rows import Array, dot, n_rows, norm, rows_of, take
 
 State: TypeAlias = Any
 #: Between the −1/2 and the 0 of SPD matrices, and close to that of most statistical models.
 TYPICAL_CURVATURE = -1 / 8
+#: Numbers in a block of a table of distances, which stays in the cache.
+CROSS_NUMBERS = 2**15
 
 
 class Geometry(ABC):
@@ -154,8 +156,13 @@ class Geometry(ABC):
     def cross_squared_dists(self, left: State, right: State) -> Array:
         """Return the squared distance from every row of `left` to every row of `right`."""
         shape = n_rows(left), n_rows(right)
-        first, second = np.indices(shape).reshape(2, -1)
-        return self.squared_dist(take(left, first), take(right, second)).reshape(shape)
+        table, step = np.empty(shape[0] * shape[1]), max(8, CROSS_NUMBERS // self.footprint)
+        for start in range(0, len(table), step):
+            first, second = np.divmod(np.arange(start, min(start + step, len(table))), shape[1])
+            with rows_of(range(start, len(table))):
+                found = self.squared_dist(take(left, first), take(right, second))
+            table[start : start + step] = found
+        return table.reshape(shape)
 
     # Factors, for warped metrics
 

@@ -56,6 +56,9 @@ def take(tree: Tree, index: Array | slice) -> Tree:
         build: Any = getattr(tree, "_make", tuple)
         return build([take(leaf, index) for leaf in tree])
     array: Any = tree
+    # NumPy's `take` is faster than indexing, but would first copy an array with gaps.
+    if isinstance(index, np.ndarray) and index.dtype != bool and array.flags.c_contiguous:
+        return array.take(index, axis=0)
     return array[index]
 
 

@@ -132,3 +132,14 @@ def test_refusals():
     points[1, 2:] = 1
     with pytest.raises(ValueError, match=r"X\[1\]: the covariance is singular"):
         MixtureSimplifier().fit(points)
+
+
+def test_weights_keep_their_sum_and_masked_points_are_ignored():
+    points = [[0, 1], [0.1, 1], [np.nan, 1], [9, 1], [0, -1]]
+    model = MixtureSimplifier(2, method="runnalls")
+    model.fit(points, sample_weight=[0.9, 0.8, 0, 0.5, 0])
+    assert_allclose(model.weights_, [1.7, 0.5])
+    assert_allclose(model.mixture_.means_[:, 0], [0.08 / 1.7, 9])
+    assert model.labels_.tolist() == [0, 0, -1, 1, -1]
+    with pytest.raises(ValueError, match="pass only one"):
+        model.fit(points[:2], weights=[1, 1], sample_weight=[1, 1])

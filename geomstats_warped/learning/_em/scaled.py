@@ -9,7 +9,7 @@ from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.rows import TINY, Array, ratio, take
 
 #: A sample with less of its weight than this in a component does not pull on it.
-MIN_RESPONSIBILITY = 1e-7
+MIN_RESPONSIBILITY = 1e-3
 #: The relative change of σ or of d² over which the log density is differenced.
 DIFFERENCE = 1e-3
 #: The longest step in log σ.
@@ -42,6 +42,7 @@ class ScaledSteps(Steps):
         wanted = np.linspace(np.log(floor), np.log(floor + extent), N_TRIED)
         order = widths.argsort()
         self._tried = np.exp(np.interp(wanted, widths[order], np.log(sigma[order])))
+        self._tried_normalizers = self.space._log_normalizer(self._tried)
         self._least, widest = self._tried[0], sigma[order[-1]]
         self._range = sorted([self._least, widest])
 
@@ -57,8 +58,9 @@ class ScaledSteps(Steps):
         average = karcher.averaging(owners, members.data, count)
         centers = base.centroid(self.samples[members.indices], average)
         squares = self._pulls(members)(base.prepare(centers), np.arange(count))[3]
-        fitness = [self._fitness(average, owners, squares, np.full(count, s)) for s in self._tried]
-        return np.column_stack([centers, self._tried[np.argmax(fitness, axis=0)]])
+        kernels = self.space._log_kernel(squares[:, None], self._tried)
+        fitness = np.fmax(average @ kernels - self._tried_normalizers, -np.inf)
+        return np.column_stack([centers, self._tried[fitness.argmax(axis=1)]])
 
     def maximize(self, masses: Array, points: Array | None, size: int) -> Laws:
         base, count = self.space._support, len(masses)

@@ -25,6 +25,9 @@ HEATS = (12, 8), (30, 4)
 PATIENCE, MAX_RACES = 4, 16
 #: Races see so many samples, or so many times the fewest that the components need.
 N_SCOUTED, SCOUTED_MARGIN = 3000, 10
+#: Where each density takes a matrix decomposition, the plain starts are fewer by this
+#: factor, and the samples by its square.
+COSTLY_THRIFT = 2
 #: Entries in the tables of one batch of starts.
 MAX_ENTRIES = 2**23
 #: Runs whose merits are this close have found the same optimum.
@@ -34,6 +37,10 @@ REPORT_EVERY = 10
 
 #: Returns the masses of so many starts.
 Draw = Callable[[int], Array]
+
+
+def _thrift(steps: Steps) -> int:
+    return COSTLY_THRIFT if steps.space._support.is_costly else 1
 
 
 def _fewest_samples(steps: Steps) -> float:
@@ -84,8 +91,8 @@ class Search:
         batch, heats = max(1, MAX_ENTRIES // (self._size * len(steps.shares))), []
         for first in range(0, count, batch):
             masses = draw(min(batch, count - first))
-            if draw_finer and len(masses) >= MERGED_EVERY:
-                finer = em.begin(steps, draw_finer(len(masses) // MERGED_EVERY))
+            if draw_finer and (some := len(masses) * _thrift(steps) // MERGED_EVERY):
+                finer = em.begin(steps, draw_finer(some))
                 finer = self._improve(steps, finer, iterations)
                 masses = np.vstack([masses, [merged(steps, m, self._size) for m in finer.masses]])
             runs = self._improve(steps, em.begin(steps, masses), iterations)
@@ -130,11 +137,12 @@ class Search:
     def run(self, steps: Steps, n_init: int | None, rng: np.random.Generator) -> Runs:
         """Return the best run of `n_init` starts; for None, of the whole search."""
         size, starts = self._size, Starts(steps.sketch, steps.shares, rng)
-        count = n_init or round(N_STARTS * min(FEW_COMPONENTS / size, 1) ** 2)
+        thrift = _thrift(steps)
+        count = n_init or round(N_STARTS / thrift * min(FEW_COMPONENTS / size, 1) ** 2)
         if size == 1 or count <= 1:
             return self._finish(steps, em.begin(steps, starts.fresh(size, 1)))
 
-        enough = max(N_SCOUTED, int(SCOUTED_MARGIN * size * _fewest_samples(steps)))
+        enough = max(N_SCOUTED // thrift**2, int(SCOUTED_MARGIN * size * _fewest_samples(steps)))
         # A law of bounded support may exclude a sample that it has not seen.
         if len(steps.shares) <= 2 * enough or steps.space._has_bounded_support:
             best = self._scout(steps, count, n_init is None, rng)
