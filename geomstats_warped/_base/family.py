@@ -16,6 +16,7 @@ from geomstats_warped._base import batching, pairwise
 from geomstats_warped._base import samples as sets
 from geomstats_warped._base.arguments import (
     RandomState,
+    as_array,
     as_count,
     as_finite,
     as_generator,
@@ -227,7 +228,9 @@ class Family(Space, InformationManifoldMixin):
         return self._fit_sets(self._fit, samples, weights)
 
     def _fit_sets(self, fit: Callable[[Array, Array], Array], samples: Any, weights: Any) -> Array:
-        samples = self._observations(samples, "samples").array(self.support_shape)
+        samples = as_array(samples, "samples", self.support_shape)
+        if samples.dtype == np.float16:
+            samples = self._observations(samples, "samples").array(self.support_shape)
         if samples.ndim == len(self.support_shape):
             raise ValueError(
                 f"samples must have shape (..., n_samples, {str(self.support_shape)[1:-1]}); "

@@ -72,10 +72,13 @@ def _as_rows(
     return operand
 
 
+def _load_all(geometry: Geometry, operand: batching.Operand) -> Data:
+    return Data(geometry, operand.rows.astype(float, copy=False), operand.load_all())
+
+
 def load_rows(geometry: Geometry, shape: tuple[int, ...], X: ArrayLike, name: str) -> Data:
     """Validate a non-empty sequence of points that each have this shape."""
-    operand = _as_rows(geometry, shape, X, name)
-    return Data(geometry, operand.rows.astype(float, copy=False), operand.load_all())
+    return _load_all(geometry, _as_rows(geometry, shape, X, name))
 
 
 def load_selection(geometry: Geometry, operand: batching.Operand, kept: Array) -> Data:
@@ -96,6 +99,8 @@ def load_weighted(
     operand = _as_rows(geometry, shape, X, "X")
     shares = as_weight_vector(weights, name, len(operand.rows))
     kept = np.flatnonzero(shares)
+    if len(kept) == len(shares):
+        return _load_all(geometry, operand), shares, kept
     return load_selection(geometry, operand, kept), shares[kept], kept
 
 

@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
+from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
@@ -19,6 +20,7 @@ from geomstats_warped.learning._data import (
     check_features,
     load_weighted,
     support_of,
+    valid_rows,
 )
 from geomstats_warped.learning._em import directions
 from geomstats_warped.learning._em.normal import NormalSteps
@@ -28,9 +30,11 @@ from geomstats_warped.learning._em.steps import Steps
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.models.base import LocationScaleFamily
 from geomstats_warped.models.isotropic_normal import IsotropicNormalDistributions
+from geomstats_warped.models.riemannian_gaussian import RiemannianGaussianDistributions
 from geomstats_warped.models.von_mises_fisher import VonMisesFisherDistributions
 from geomstats_warped.normal.space import MultivariateNormalDistributions
 from geomstats_warped.normal.submanifolds import NormalSubmanifold
+from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.rows import Array, rows_of
 
 NORMALS = MultivariateNormalDistributions, NormalSubmanifold, IsotropicNormalDistributions
@@ -52,9 +56,9 @@ class Mixture(DensityMixin, StoredEstimator):
     n_components : int
     n_init : "auto" or int
         The number of k-means starts, which race each other; 1 is the quickest. "auto" takes
-        16, and then moves, splits and merges components for as long as that helps. It takes
-        fewer on matrices and above 10 components, and from 33 just one. The likeliest run
-        wins, but collapsed and tiny components earn it nothing.
+        16, and then moves, splits and merges components for as long as that helps. It does
+        less in many dimensions and above 10 components, and from 33 takes just one start.
+        The likeliest run wins, but collapsed and tiny components earn it nothing.
     shared_kappa : bool
         Whether von Mises–Fisher components all have one concentration.
     tol : float
@@ -120,7 +124,8 @@ class Mixture(DensityMixin, StoredEstimator):
             )
         if self.shared_kappa:
             raise ValueError(f"shared_kappa: {type(self.space).__name__} has no κ to share.")
-        if isinstance(self.space, NORMALS):
+        is_gaussian = isinstance(self.space, RiemannianGaussianDistributions)
+        if isinstance(self.space, NORMALS) or (is_gaussian and self.space._is_flat.all()):
             return NormalSteps
         return ScaledSteps if isinstance(self.space, LocationScaleFamily) else Steps
 
@@ -200,8 +205,17 @@ class Mixture(DensityMixin, StoredEstimator):
         return self._joint(X).argmax(axis=1)
 
     def fit_predict(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return the most responsible components."""
-        return self.fit(X, sample_weight=sample_weight).predict(X)
+        """Fit, and return the most responsible components; −1 for invalid samples of weight 0."""
+        self.fit(X, sample_weight=sample_weight)
+        if sample_weight is None:
+            return self.predict(X)
+        if sparse.issparse(X):
+            valid = np.abs(row_norms(sparse.csr_array(X, dtype=float)) - 1) <= ROUNDING
+        else:
+            valid = valid_rows(*support_of(self.space), X)[1]
+        labels = np.full(len(valid), -1)
+        labels[valid] = self._weighted_joint(X, valid)[0].argmax(axis=1)
+        return labels
 
     def bic(self, X: ArrayLike) -> float:
         """Return the Bayesian information criterion; lower is better."""

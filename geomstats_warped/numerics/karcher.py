@@ -27,12 +27,19 @@ class Pulls:
 
     def __init__(self, geometry: Geometry, state: State, average: csr_array):
         self._geometry, self._state, self._average = geometry, state, average
+        self._everyone = self._rows(average)
+
+    @staticmethod
+    def _rows(own: csr_array) -> tuple[csr_array, Array, Array]:
+        """Return a row for each member of a group: their averaging, points and owners."""
+        count, size = own.shape[0], len(own.indices)
+        average = csr_array((own.data, np.arange(size), own.indptr), shape=(count, size))
+        return average, own.indices, np.repeat(np.arange(count), np.diff(own.indptr))
 
     def __call__(self, centers: State, groups: Array) -> tuple[csr_array, Array, Array, Array]:
         """Return for some groups: averages of rows, rows' owners, logs and their squares."""
-        geometry = self._geometry
-        own = self._average if len(groups) == self._average.shape[0] else self._average[groups]
-        members, owners = own.indices, np.repeat(np.arange(len(groups)), np.diff(own.indptr))
+        geometry, is_whole = self._geometry, len(groups) == self._average.shape[0]
+        average, members, owners = self._everyone if is_whole else self._rows(self._average[groups])
         logs, squares = np.empty((len(members), geometry.size)), np.empty(len(members))
 
         def task(rows: slice) -> None:
@@ -42,9 +49,6 @@ class Pulls:
 
         with rows_of(groups[owners]):
             chunks.run(task, len(members), geometry.footprint, costly=geometry.is_costly)
-        average = csr_array(
-            (own.data, np.arange(len(members)), own.indptr), shape=(len(groups), len(members))
-        )
         return average, owners, logs, squares
 
 

@@ -50,7 +50,7 @@ def n_rows(tree: Any) -> int:
     return n_rows(tree[0]) if isinstance(tree, tuple) else len(tree)
 
 
-def take(tree: Tree, index: Array | slice) -> Tree:
+def take(tree: Tree, index: Array | slice | int) -> Tree:
     """Select rows of an array, or of nested tuples of arrays."""
     if isinstance(tree, tuple):
         build: Any = getattr(tree, "_make", tuple)

@@ -96,6 +96,15 @@ def test_constant_and_redundant_columns(rng):
     assert model.floored_.all()
 
 
+def test_a_constraint_that_many_columns_share(rng):
+    X = rng.normal(size=(80, 6))
+    X -= X.mean(axis=1, keepdims=True)
+    space = gw.MultivariateNormalDistributions(6)
+    model = Mixture(space, 2, n_init=2, random_state=0).fit(X)
+    assert model.floored_.all()
+    assert space.belongs(model.components_).all()
+
+
 def test_too_few_distinct_samples(rng):
     X = rng.normal(size=(2, 2)).repeat([5, 15], axis=0)
     with pytest.warns(ConvergenceWarning, match="1 of 3 components have no samples"):
@@ -177,3 +186,18 @@ def test_progress_and_a_limit_on_iterations(capsys):
     with pytest.warns(ConvergenceWarning, match="did not settle in 3 iterations"):
         Mixture(space, 3, n_init=1, max_iter=3, random_state=0, verbose=True).fit(X)
     assert "iteration 3: mean log likelihood" in capsys.readouterr().out
+
+
+def test_masked_samples_get_no_label(rng):
+    X, weights = rng.normal(size=(30, 3)) + [5, 0, 0], np.arange(30) > 1
+    X = X / np.linalg.norm(X, axis=1, keepdims=True) * (np.arange(30) > 0)[:, None]
+    for rows in (X, sparse.csr_array(X)):
+        labels = Mixture(build("vmf")).fit_predict(rows, sample_weight=weights)
+        assert labels.tolist() == [-1] + 29 * [0]
+
+
+@pytest.mark.parametrize("name", ["normal2", "gaussian_flat", "student"])
+def test_a_remote_outlier_costs_the_others_no_digits(name, rng):
+    X = np.r_[rng.normal(size=(100, 2)), rng.normal(20, 1, (50, 2)), [[1e25, -1e25]]]
+    model = Mixture(build(name), 3, n_init=4, random_state=0).fit(X)
+    assert_allclose(by_weight(model)[0] * 151, [1, 50, 100], atol=1e-3)

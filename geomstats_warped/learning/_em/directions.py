@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from geomstats_warped.learning._em.steps import Laws, Steps, common_floor
 from geomstats_warped.models.von_mises_fisher import MAX_PLAIN_KAPPA, VonMisesFisherDistributions
@@ -20,7 +21,7 @@ BLOCK_NUMBERS = 2**20
 
 def sparse_directions(rows: sparse.csr_array) -> sparse.csr_array:
     """Validate sparse unit vectors, and remove the rounding of their norms."""
-    lengths = np.sqrt(rows.multiply(rows).sum(axis=1))
+    lengths = row_norms(rows)
     require(np.isfinite(lengths), "contains NaN or infinity; drop or fill them")
     require(lengths > 0, "is zero, so it has no direction; drop it, or give it the weight 0")
     require(np.abs(lengths - 1) <= ROUNDING, "is not a unit vector; divide it by its norm")

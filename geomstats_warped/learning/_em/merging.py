@@ -8,8 +8,10 @@ from geomstats_warped.numerics.rows import Array, dot
 
 def _worth(steps: Steps, masses: Array) -> Array:
     """Return Σ mass · log(w p) for the law and the weight that fit each row of masses."""
-    table, weights = steps.maximize(masses, None, 1).table, masses.sum(axis=1)
-    return dot(masses, np.where(masses > 0, table, 0.0)) + weights * np.log(weights)
+    laws, weights = steps.maximize(masses, None, 1), masses.sum(axis=1)
+    if steps.is_partial:
+        laws = steps.maximize(masses, laws.points, 1)
+    return dot(masses, np.where(masses > 0, laws.table, 0.0)) + weights * np.log(weights)
 
 
 def merged(steps: Steps, masses: Array, size: int) -> Array:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from geomstats_warped.learning._em.steps import Laws, Steps, common_floor, width_floor
-from geomstats_warped.models.isotropic_normal import IsotropicNormalDistributions
+from geomstats_warped.learning._em.steps import Laws, Steps, common_floor, median, width_floor
+from geomstats_warped.models.base import LocationScaleFamily
 from geomstats_warped.normal.submanifolds import (
     DiagonalNormalDistributions,
     FixedCovarianceNormalDistributions,
@@ -18,9 +18,9 @@ from geomstats_warped.numerics.rows import Array, dot, ratio
 
 #: Monomials are kept up to this many numbers; past it, each component is worked out alone.
 MAX_MONOMIALS = 2**25
-#: A component is worked out alone too if its monomials cancel by more than this factor,
-#: which leaves ten digits.
-MAX_CANCELLATION = 1e6
+#: A component is worked out alone too if its monomials cancel by more than these factors,
+#: which leave seven digits for one on the floor, and ten for any other.
+MAX_CANCELLATION = 1e9, 1e6
 #: The floor includes this share of each variance, so that float64 can factor the result.
 MIN_UNEXPLAINED = 1e-10
 #: Numbers in a block of samples, when a component is worked out alone.
@@ -34,16 +34,15 @@ class NormalSteps(Steps):
 
     def _prepare(self) -> None:
         space, x = self.space, self.samples
-        n, self._is_isotropic = x.shape[1], isinstance(space, IsotropicNormalDistributions)
+        n, self._is_isotropic = x.shape[1], isinstance(space, LocationScaleFamily)
         self._is_diagonal = self._is_isotropic or isinstance(space, DiagonalNormalDistributions)
-        # Some sample is nearer to most components than a mean that outliers have pulled away.
-        self._center = np.partition(x, len(x) // 2, axis=0)[len(x) // 2]
+        self._center = median(x)
         offsets = np.subtract(x.T, self._center[:, None], order="C")
         if self._is_isotropic:
             self.sketch, floor = offsets.T, np.full(n, common_floor(x))
         else:
             # These models do not depend on the units, so neither may their starts.
-            self.sketch, floor = ratio(offsets.T, np.abs(offsets) @ self.shares), width_floor(x)
+            self.sketch, floor = ratio(offsets.T, np.sqrt(offsets**2 @ self.shares)), width_floor(x)
         self._floor = floor**2
         self._pairs = (np.arange(n),) * 2 if self._is_diagonal else np.triu_indices(n)
         self._monomials = None
@@ -101,26 +100,29 @@ class NormalSteps(Steps):
         inverse = factored.inverse
         return inverse, np.where(valid[:, None], dot(inverse.mT, inverse.mT), np.nan)
 
+    def _floored(self, covs: Array) -> tuple[Array, Array, Array]:
+        """Return covariances with the floor added, which ones need it, and rough precisions."""
+        floor = self._floor + MIN_UNEXPLAINED * self._variances(covs)
+        raised = covs + (floor if self._is_diagonal else floor[:, None] * np.eye(len(floor.T)))
+        precision = self._whitening(raised)[1]
+        # The floor is needed if it may be half of the variance in some direction.
+        return raised, ~(dot(precision, floor) < 0.5), precision
+
     def maximize(self, masses: Array, points: Array | None, size: int) -> Laws:
         moments = self._moments(masses)
         means, covs = self._constrained(*moments)
-        inverse, precision = self._whitening(covs)
-        reach = (means - self._center) ** 2 + self._variances(covs)
-        is_alone = ~(dot(precision, reach) < MAX_CANCELLATION)
+        raised, floored, precision = self._floored(covs)
+        reach = (means - self._center) ** 2 + np.abs(self._variances(covs))
+        is_alone = ~(dot(precision, reach) < np.where(floored, *MAX_CANCELLATION))
         if is_alone.any():
             for row in np.flatnonzero(is_alone):
                 moments[0][row], moments[1][row] = self._own_moments(masses[row])
             means, covs = self._constrained(*moments)
-            inverse, precision = self._whitening(covs)
-
-        floor = self._floor + MIN_UNEXPLAINED * self._variances(covs)
-        floored = ~(precision * floor < 1).all(axis=1)
+            raised, floored, _ = self._floored(covs)
         floored &= not isinstance(self.space, FixedCovarianceNormalDistributions)
-        if floored.any():
-            floor *= floored[:, None]
-            covs = covs + (floor if self._is_diagonal else floor[:, None] * np.eye(len(floor.T)))
-            inverse = self._whitening(covs)[0]
-        return Laws(self._points(means, covs), floored, self._table(means, inverse, is_alone))
+        covs[floored] = raised[floored]
+        table = self._table(means, self._whitening(covs)[0], is_alone)
+        return Laws(self._points(means, covs), floored, table)
 
     def _points(self, means: Array, covs: Array) -> Array:
         if self._is_isotropic:

@@ -1,5 +1,8 @@
 """The steps of EM for location-scale models, which climb instead of maximising."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -32,12 +35,10 @@ class ScaledSteps(Steps):
 
     def _prepare(self) -> None:
         super()._prepare()
-        geometry = self.space._geometry
-        self._pulls = lambda average: karcher.Pulls(geometry.fiber, self._state, average)
         # A model's σ need not be a length, but 1/β is one.
         low, high = self.space.scale_bounds
         sigma = np.geomspace(low * (1 + 2 * DIFFERENCE), high / (1 + 2 * DIFFERENCE), N_WIDTHS)
-        widths = -np.log(geometry.profile.scales(sigma)[1][:, -1])
+        widths = -np.log(self.space._geometry.profile.scales(sigma)[1][:, -1])
         floor, extent = common_floor(self.sketch), np.ptp(self.sketch, axis=0).sum()
         wanted = np.linspace(np.log(floor), np.log(floor + extent), N_TRIED)
         order = widths.argsort()
@@ -51,32 +52,42 @@ class ScaledSteps(Steps):
         kernel = self.space._log_kernel(squares, sigma[owners])
         return np.fmax(average @ kernel - self.space._log_normalizer(sigma), -np.inf)
 
-    def _start(self, members: csr_array) -> Array:
-        """Return the centroid of each row's members, with the best of a few scales."""
-        base, count = self.space._support, members.shape[0]
-        owners = np.arange(count).repeat(np.diff(members.indptr))
-        average = karcher.averaging(owners, members.data, count)
-        centers = base.centroid(self.samples[members.indices], average)
-        squares = self._pulls(members)(base.prepare(centers), np.arange(count))[3]
+    def _rescaling(self, fitness: Callable[[Array], Array], sigma: Array) -> tuple[Array, Array]:
+        """Return the fitness at σ, and Newton's step for it in log σ."""
+        here, narrower, wider = (fitness(sigma * np.exp(k * DIFFERENCE)) for k in (0, -1, 1))
+        bend = np.maximum(2 * here - narrower - wider, TINY)
+        step = np.nan_to_num(DIFFERENCE * (wider - narrower) / (2 * bend))
+        return here, np.clip(step, -MAX_RESCALING, MAX_RESCALING)
+
+    def _centers(self, members: csr_array) -> Array:
+        """Return the means of the sketches, as points. Outliers pull less than on a centroid."""
+        base, means = self.space._support, members @ self.sketch
+        if not base.is_hadamard:
+            return base.project(means)
+        origin = base.prepare(self._center.repeat(len(means), axis=0))
+        return base.exp(origin, base.unwhiten(origin, means))
+
+    def _first_scales(self, average: csr_array, owners: Array, squares: Array) -> Array:
+        """Return the best of a few scales, improved by a step of Newton's method."""
         kernels = self.space._log_kernel(squares[:, None], self._tried)
-        fitness = np.fmax(average @ kernels - self._tried_normalizers, -np.inf)
-        return np.column_stack([centers, self._tried[fitness.argmax(axis=1)]])
+        table = np.fmax(average @ kernels - self._tried_normalizers, -np.inf)
+        sigma, fitness = (
+            self._tried[table.argmax(axis=1)],
+            partial(self._fitness, average, owners, squares),
+        )
+        here, rescaling = self._rescaling(fitness, sigma)
+        trial = np.clip(sigma * np.exp(rescaling), *self._range)
+        return np.where(fitness(trial) > here, trial, sigma)
 
     def maximize(self, masses: Array, points: Array | None, size: int) -> Laws:
         base, count = self.space._support, len(masses)
         pulling = masses >= np.minimum(MIN_RESPONSIBILITY * self.shares, masses.max(1)[:, None])
         members = csr_array(pulling * masses / (pulling * masses).sum(axis=1, keepdims=True))
-        points = self._start(members) if points is None else points.copy()
-        location, sigma = base.prepare(points[:, :-1].copy()), points[:, -1].copy()
-        average, owners, logs, squares = self._pulls(members)(location, np.arange(count))
-
-        here, narrower, wider = (
-            self._fitness(average, owners, squares, sigma * np.exp(change))
-            for change in (0, -DIFFERENCE, DIFFERENCE)
-        )
-        bend = np.maximum(2 * here - narrower - wider, TINY)
-        rescaling = np.nan_to_num(DIFFERENCE * (wider - narrower) / (2 * bend))
-        rescaling = np.clip(rescaling, -MAX_RESCALING, MAX_RESCALING)
+        location = base.prepare(self._centers(members) if points is None else points[:, :-1])
+        pulls = karcher.Pulls(base, self._state, members)
+        average, owners, logs, squares = pulls(location, np.arange(count))
+        sigma = self._first_scales(average, owners, squares) if points is None else points[:, -1]
+        here, rescaling = self._rescaling(partial(self._fitness, average, owners, squares), sigma)
 
         kernel, own = self.space._log_kernel, sigma[owners]
         fall = kernel(squares * (1 - DIFFERENCE), own) - kernel(squares, own)
@@ -85,7 +96,11 @@ class ScaledSteps(Steps):
         curvature = LEAST_CURVATURE * (base.constant_curvature not in (0, 1))
         move = np.nan_to_num(move) * karcher.compliance(squares, average, curvature)[:, None]
 
-        table, left = np.empty(masses.shape), np.arange(count)
+        points, table, left = (
+            np.empty((count, base.size + 1)),
+            np.empty(masses.shape),
+            np.arange(count),
+        )
         for share in (*STEP_SHARES, 0.0):
             moved = base.exp(take(location, left), share * move[left])
             scales = np.clip(sigma[left] * np.exp(share * rescaling[left]), *self._range)

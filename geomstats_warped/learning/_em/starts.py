@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from geomstats_warped.learning._em.directions import dense
 from geomstats_warped.learning._em.runs import Runs
@@ -23,8 +23,7 @@ class Starts:
 
     def __init__(self, sketch: Any, shares: Array, rng: np.random.Generator):
         self._sketch, self._shares, self._rng = sketch, shares, rng
-        is_sparse = sparse.issparse(sketch)
-        self._squares = sketch.multiply(sketch).sum(axis=1) if is_sparse else dot(sketch, sketch)
+        self._squares = row_norms(sketch, squared=True)
 
     def _squared_dists(self, centers: Array) -> Array:
         """Return the squared distances (..., samples) from centres (..., n)."""

@@ -16,6 +16,8 @@ FLOOR = 1e-3
 GAP_QUANTILE = 0.1
 #: Values that agree to this relative accuracy differ by rounding.
 TIE = 1e-12
+#: The tolerance of the mean from which the samples are sketched.
+ROUGH = 0.01
 
 
 class Laws(NamedTuple):
@@ -45,6 +47,11 @@ def common_floor(sketch: Array) -> float:
     return width_floor(sketch[:, [np.ptp(sketch, axis=0).argmax()]])[0]
 
 
+def median(columns: Array) -> Array:
+    """Return a middle value of each column: an origin that outliers cannot pull away."""
+    return np.partition(columns, len(columns) // 2, axis=0)[len(columns) // 2]
+
+
 class Steps:
     """The steps of EM on one set of samples. This base needs only the model's own fit.
 
@@ -54,6 +61,7 @@ class Steps:
 
     #: Whether `maximize` only climbs, so that `polish` has to finish.
     is_partial = False
+    sketch: Any
 
     def __init__(self, space: Family, samples: Any, shares: Array):
         self.space, self.samples, self.shares = space, samples, shares
@@ -63,9 +71,14 @@ class Steps:
         """Set `sketch`, whose Euclidean distances resemble the samples', and all else."""
         support = self.space._support
         self._state = self.sketch = support.prepare(self.samples)
+        if support.constant_curvature == 0:
+            self._center = median(self.samples)[None]
+        elif support.is_hadamard:
+            average = karcher.one_group(self.shares)
+            start = support.centroid(self.samples, average)
+            self._center = karcher.means(support, self._state, average, start, ROUGH, 10).points
         if support.is_hadamard:
-            center = support.centroid(self.samples, karcher.one_group(self.shares))[0]
-            self.sketch = nearest.cloud(support, self._state, center).sketch
+            self.sketch = nearest.cloud(support, self._state, self._center[0]).sketch
 
     def log_pdf(self, points: Array) -> Array:
         """Return the log density of every law at every sample."""

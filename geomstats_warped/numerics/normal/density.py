@@ -29,7 +29,8 @@ def centered_log_pdf(inverse: Array, offsets: Array, log_weights: Array | float 
 
 def log_pdf(mean: Array, inverse: Array, x: Array) -> Array:
     """Return the log density of every normal at every row of x."""
-    return centered_log_pdf(inverse, _offsets(x, mean))
+    # Several normals repay turning the samples into columns once.
+    return centered_log_pdf(inverse, _offsets(np.asfortranarray(x) if len(mean) > 1 else x, mean))
 
 
 def entropy(std: Array) -> Array:
