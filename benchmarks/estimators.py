@@ -36,7 +36,7 @@ def on_matrices(count, n):
     def classify(model):
         return lambda: model.fit(X, y).predict(few)
 
-    # pyRiemann's tolerance is absolute: 1e-8 is looser than our default.
+    # pyRiemann's default tolerance, 1e-8, is looser than ours.
     yield "KarcherMean", partial(learning.KarcherMean(space).fit, X), partial(mean_riemann, X)
     yield (
         "MinimumDistanceToMean",

@@ -20,8 +20,8 @@ def around(space, center, spread, count):
 
 
 def compare_means(name, space, points):
-    """Time both means to a gradient norm of 1e-9."""
-    ours = learning.KarcherMean(space)
+    """Time both means to a gradient norm of 1e-9 or less."""
+    ours = learning.KarcherMean(space).fit(points)
     theirs = FrechetMean(space, method="adaptive").set(epsilon=1e-9, max_iter=1000)
     fast, slow = (seconds(partial(model.fit, points)) for model in (ours, theirs))
     norms = [

@@ -33,7 +33,7 @@ class StoredEstimator(BaseEstimator):
             _migration.estimator(self, state)
         # A parameter that is newer than the pickle has its default.
         for cls in type(self).__mro__:
-            if cls.__module__.startswith(__package__):
+            if cls.__module__.startswith("geomstats_warped."):
                 for name, parameter in inspect.signature(cls).parameters.items():
                     if parameter.default is not parameter.empty:
                         state.setdefault(name, parameter.default)

@@ -19,6 +19,8 @@ from geomstats_warped.storage import recorded
 
 #: Above this κ, κ(1 − x·μ) would lose the twelfth digit of a log density.
 MAX_PLAIN_KAPPA = 1e4
+#: Below this, 1 − |mean| has lost two digits, and comes from the variance of the samples.
+MIN_PLAIN_DEFICIT = 1e-2
 
 Law = tuple[Array, Array, Array]
 
@@ -177,9 +179,12 @@ class VonMisesFisherDistributions(WarpedFamily):
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         require_spread(samples, weights)
-        mean, offsets = density.center(samples / norm(samples)[:, :, None], weights)
-        direction, length = sphere.unit(mean)
-        deficit = dot(weights, dot(offsets, offsets)) / (1 + length)
+        norms = norm(samples)
+        direction, length = sphere.unit(((weights / norms)[:, None] @ samples)[:, 0])
+        deficit = 1 - length
+        if (tight := np.flatnonzero(deficit < MIN_PLAIN_DEFICIT)).size:
+            offsets = density.center(samples[tight] / norms[tight, :, None], weights[tight])[1]
+            deficit[tight] = dot(weights[tight], dot(offsets, offsets)) / (1 + length[tight])
         kappa = bessel.inverse_ratio(self.sample_dim, length, deficit)
         self._geometry.checked(kappa)
         return kappa[:, None] * direction

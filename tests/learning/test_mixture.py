@@ -13,7 +13,7 @@ from sklearn.mixture import GaussianMixture
 
 import geomstats_warped as gw
 from geomstats_warped.learning import Mixture
-from geomstats_warped.learning._em import normal
+from geomstats_warped.learning._em import normal, steps
 from tests.catalog import build, separated
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -201,3 +201,11 @@ def test_a_remote_outlier_costs_the_others_no_digits(name, rng):
     X = np.r_[rng.normal(size=(100, 2)), rng.normal(20, 1, (50, 2)), [[1e25, -1e25]]]
     model = Mixture(build(name), 3, n_init=4, random_state=0).fit(X)
     assert_allclose(by_weight(model)[0] * 151, [1, 50, 100], atol=1e-3)
+
+
+def test_the_steps_for_any_model_agree_with_those_for_normals(rng, monkeypatch):
+    X = np.r_[rng.normal(size=(80, 2)), rng.normal(3, 1, (40, 2))]
+    model = Mixture(build("normal2"), 2, n_init=2, tol=1e-13, random_state=0)
+    expected = by_weight(model.fit(X))[1]
+    monkeypatch.setattr(Mixture, "_steps", lambda self: steps.Steps)
+    assert_allclose(by_weight(model.fit(X))[1], expected, atol=1e-5)

@@ -71,10 +71,8 @@ class ScaledSteps(Steps):
         """Return the best of a few scales, improved by a step of Newton's method."""
         kernels = self.space._log_kernel(squares[:, None], self._tried)
         table = np.fmax(average @ kernels - self._tried_normalizers, -np.inf)
-        sigma, fitness = (
-            self._tried[table.argmax(axis=1)],
-            partial(self._fitness, average, owners, squares),
-        )
+        sigma = self._tried[table.argmax(axis=1)]
+        fitness = partial(self._fitness, average, owners, squares)
         here, rescaling = self._rescaling(fitness, sigma)
         trial = np.clip(sigma * np.exp(rescaling), *self._range)
         return np.where(fitness(trial) > here, trial, sigma)
@@ -96,11 +94,8 @@ class ScaledSteps(Steps):
         curvature = LEAST_CURVATURE * (base.constant_curvature not in (0, 1))
         move = np.nan_to_num(move) * karcher.compliance(squares, average, curvature)[:, None]
 
-        points, table, left = (
-            np.empty((count, base.size + 1)),
-            np.empty(masses.shape),
-            np.arange(count),
-        )
+        points, table = np.empty((count, base.size + 1)), np.empty(masses.shape)
+        left = np.arange(count)
         for share in (*STEP_SHARES, 0.0):
             moved = base.exp(take(location, left), share * move[left])
             scales = np.clip(sigma[left] * np.exp(share * rescaling[left]), *self._range)

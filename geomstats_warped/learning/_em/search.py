@@ -155,9 +155,8 @@ class Search:
         size, starts = self._size, Starts(steps.sketch, steps.shares, rng)
         thrift, space, total = _thrift(steps), steps.space, len(steps.shares)
         enough = max(N_SCOUTED // thrift**2, int(SCOUTED_MARGIN * size * _fewest_samples(steps)))
-        products = (
-            size * steps.sketch.size * min(enough / total, 1) * space.dim / space._support.dim
-        )
+        entries = steps.sketch.size * min(enough / total, 1)
+        products = size * entries * space.dim / space._support.dim
         effort = min(1, (FEW_COMPONENTS / size) ** 2, MAX_PRODUCTS / products)
         count = n_init or round(effort * N_STARTS / thrift)
         races = 0 if n_init else round(effort * MAX_RACES)

@@ -70,7 +70,7 @@ class Steps:
     def _prepare(self) -> None:
         """Set `sketch`, whose Euclidean distances resemble the samples', and all else."""
         support = self.space._support
-        self._state = self.sketch = support.prepare(self.samples)
+        self._state, self.sketch = support.prepare(self.samples), self.samples
         if support.constant_curvature == 0:
             self._center = median(self.samples)[None]
         elif support.is_hadamard:
