@@ -32,7 +32,7 @@ class Record:
 class Row(tuple):
     """Stands in for a named tuple."""
 
-    def __new__(cls, *fields: Any) -> "Row":
+    def __new__(cls, *fields: Any) -> Row:
         return super().__new__(cls, fields)
 
 
@@ -178,7 +178,9 @@ def _warped(geometry: Any, shapes: list[tuple[int, ...]]) -> tuple[type, dict[st
     if _kind(warping) == "FunctionWarping":
         alpha, *betas = warping._functions
         return gw.WarpedManifold, {
-            "fibers": list(map(_space, fiber.factors if len(betas) > 1 else [fiber], shapes)),
+            "fibers": list(
+                map(_space, fiber.factors if len(betas) > 1 else [fiber], shapes, strict=False)
+            ),
             "alpha": alpha,
             "betas": betas,
             "scale_range": tuple(warping.chart),

@@ -13,7 +13,7 @@ import numbers
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from geomstats.geometry.manifold import Manifold
@@ -31,8 +31,6 @@ FORMAT = 2
 LINKS = "metric", "_space", "underlying_metric", "scale"
 #: Threads that are first to use a loaded object may each build it; only one result is kept.
 _ADOPTING = threading.Lock()
-
-Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 
 def is_current(state: dict[str, Any]) -> bool:
@@ -53,7 +51,7 @@ def _frozen_space(space: Any, metric: Any) -> Any:
         return other.equip_with_metric(ScaledMetric._like(ScalarProductMetric(other, metric.scale)))
     # These two avoid geomstats' GeneralNormalDistributions, which holds a lambda.
     if type(metric) is ProductRiemannianMetric:
-        factors = map(_frozen_space, space.factors, metric.factors)
+        factors = map(_frozen_space, space.factors, metric.factors, strict=True)
         return ProductManifold(list(factors), space.point_ndim)
     if isinstance(metric, gw.MultivariateNormalMetric):
         return gw.MultivariateNormalDistributions(space.sample_dim)
@@ -77,12 +75,12 @@ def _frozen(value: Any) -> Any:
     return np.array(value, dtype=float) if np.ndim(value) else value
 
 
-def recorded(constructor: Constructor) -> Constructor:
+def recorded[Constructor: Callable[..., None]](constructor: Constructor) -> Constructor:
     """Make the constructor of a `Stored` class note its arguments, and what it derives."""
     signature = inspect.signature(constructor)
 
     @functools.wraps(constructor)
-    def record(self: "Stored", *args: Any, **kwargs: Any) -> None:
+    def record(self: Stored, *args: Any, **kwargs: Any) -> None:
         before = dict(vars(self))
         constructor(self, *args, **kwargs)
         given = signature.bind(self, *args, **kwargs).arguments
@@ -220,7 +218,7 @@ class ScaledMetric(StoredMetric, ScalarProductMetric):
     """A metric times a number: geomstats' `ScalarProductMetric`, less the closures in pickles."""
 
     @classmethod
-    def _like(cls, metric: ScalarProductMetric) -> "ScaledMetric":
+    def _like(cls, metric: ScalarProductMetric) -> ScaledMetric:
         scaled = object.__new__(cls)
         scaled.__dict__.update(vars(metric), _stored_arguments={})
         derived = {k: v for k, v in vars(scaled._build_twin()).items() if k not in LINKS}

@@ -57,7 +57,7 @@ def in_the_plane(mean, std, tolerance=1e-11):
             samples = [squared_terms(center + side * radius) for side in (-1, 0, 1)]
             traces, dets = (line_below(*terms) for terms in zip(*samples, strict=True))
             value = _objective(*(mp.fdot(terms, terms) for terms in samples[1]))
-            return min(map(_objective, traces, dets)), value
+            return min(map(_objective, traces, dets, strict=True)), value
 
         best = visit(0, 0)[1]
         # Further out, one entry of Y alone makes f larger than it is at k = 0.

@@ -118,7 +118,7 @@ def _solved(solve, *arguments):
     """Return distances, with NaN for each pair that is refused."""
     try:
         return solve(*arguments)
-    except (gw.ConvergenceError, gw.OutOfRangeError, RowError):
+    except gw.ConvergenceError, gw.OutOfRangeError, RowError:
         if len(arguments[0]) == 1:
             return np.array([np.nan])
         halves = zip(*(np.array_split(argument, 2) for argument in arguments), strict=True)

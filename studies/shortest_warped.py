@@ -62,7 +62,7 @@ def each(function, *arguments):
     """Apply a function to rows, with NaN for those that it refuses."""
     try:
         return function(*arguments)
-    except (gw.ConvergenceError, gw.OutOfRangeError):
+    except gw.ConvergenceError, gw.OutOfRangeError:
         if len(arguments[0]) == 1:
             return np.array([np.nan])
         halves = zip(*(np.array_split(rows, 2) for rows in arguments), strict=True)

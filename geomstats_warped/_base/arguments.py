@@ -31,7 +31,7 @@ def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
     if array.dtype == object:
         try:
             array = array.astype(float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             is_real = np.vectorize(lambda entry: isinstance(entry, numbers.Real))
             check(is_real(array), name, "is missing, or not a number")
     if array.dtype.kind not in "fiub":

@@ -39,7 +39,7 @@ class StoredEstimator(BaseEstimator):
                         state.setdefault(name, parameter.default)
         super().__setstate__(state)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "StoredEstimator":
+    def __deepcopy__(self, memo: dict[int, Any]) -> StoredEstimator:
         other = memo[id(self)] = object.__new__(type(self))
         other.__setstate__(copy.deepcopy(self.__getstate__(), memo))
         other.__dict__.update({k: v for k, v in vars(self).items() if k in self._stored_caches})

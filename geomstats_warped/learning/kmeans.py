@@ -70,7 +70,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
         self.tol = tol
         self.max_iter = max_iter
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "KMeans":
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> KMeans:
         """Cluster the points `X`."""
         data, shares, kept = self._load(X, sample_weight)
         count = as_count(self.n_clusters, "n_clusters", 1, len(kept))

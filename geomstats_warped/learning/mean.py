@@ -133,7 +133,7 @@ class KarcherMean(StoredEstimator):
 
     def fit(
         self, X: ArrayLike, y: Any = None, weights: Any = None, sample_weight: Any = None
-    ) -> "KarcherMean":
+    ) -> KarcherMean:
         """Find the mean of the points `X`. Weights may come under either name."""
         tol, max_iter = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
         geometry = foreign.geometry_of(self.space, "space")

@@ -44,7 +44,7 @@ class MinimumDistanceToMean(
         self.tol = tol
         self.max_iter = max_iter
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> "MinimumDistanceToMean":
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> MinimumDistanceToMean:
         """Find the mean of each class."""
         limits = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
         geometry, shape = foreign.geometry_of(self.space, "space"), self.space.shape

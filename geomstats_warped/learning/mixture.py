@@ -144,7 +144,7 @@ class Mixture(DensityMixin, StoredEstimator):
             rows = directions.sparse_directions(sparse.csr_array(X, dtype=float)[kept])
         return rows, shares[kept], kept
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Mixture":
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Mixture:
         """Fit the observations `X`, of shape (n_samples,) + support_shape."""
         samples, shares, _ = self._load(X, sample_weight, None)
         count = as_count(self.n_components, "n_components", 1, len(shares))

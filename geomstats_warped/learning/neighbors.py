@@ -55,7 +55,7 @@ class KNeighborsClassifier(ClassifierMixin, StoredEstimator):
         self.n_neighbors = n_neighbors
         self.weights = weights
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> "KNeighborsClassifier":
+    def fit(self, X: ArrayLike, y: ArrayLike) -> KNeighborsClassifier:
         """Store the points `X` and their labels `y`."""
         check_features(self, X)
         data = load(self.space, X)

@@ -73,13 +73,13 @@ class OnlineNaturalGradient(StoredEstimator):
         self.n_warmup = n_warmup
         self.forgetting_factor = forgetting_factor
 
-    def fit(self, X: ArrayLike, y: Any = None) -> "OnlineNaturalGradient":
+    def fit(self, X: ArrayLike, y: Any = None) -> OnlineNaturalGradient:
         """Forget all earlier samples, and take in the observations `X`."""
         for name in ("estimate_", "n_samples_seen_"):
             self.__dict__.pop(name, None)
         return self.partial_fit(X)
 
-    def partial_fit(self, X: ArrayLike, y: Any = None) -> "OnlineNaturalGradient":
+    def partial_fit(self, X: ArrayLike, y: Any = None) -> OnlineNaturalGradient:
         """Take in more observations, of shape (n_samples,) + support_shape."""
         if not as_real(self.forgetting_factor, "forgetting_factor", 0, 1):
             raise ValueError("forgetting_factor must be above 0; 1 forgets nothing.")

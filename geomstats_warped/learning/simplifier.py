@@ -89,7 +89,7 @@ class MixtureSimplifier(StoredEstimator):
 
     def fit(
         self, X: Any, y: Any = None, weights: Any = None, sample_weight: Any = None
-    ) -> "MixtureSimplifier":
+    ) -> MixtureSimplifier:
         """Simplify a fitted GaussianMixture, or points ``[mean, cov.ravel()]``.
 
         The weights of points may come under either name, and need not sum to 1.

@@ -124,7 +124,7 @@ class WindowsToPoints(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredE
             self.feature_names_in_ = np.array(windows.names, dtype=object)
         return self._finish(drafts, shrinkage) if with_points else self
 
-    def fit(self, X: Any, y: Any = None) -> "WindowsToPoints":
+    def fit(self, X: Any, y: Any = None) -> WindowsToPoints:
         """Learn the names of the channels, and with shrinkage their scales."""
         return self._learn(X, with_points=False)
 
@@ -164,7 +164,7 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
         self.space = space
         self.base_point = base_point
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> "TangentCoordinates":
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> TangentCoordinates:
         """Find the mean of the points `X`."""
         check_features(self, X)
         if self.base_point is None:

@@ -5,7 +5,7 @@ error of that is of the order of the gradient, so it fades at a minimum.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Descent(NamedTuple):
 
 
 #: Takes the state of some problems' points, and the numbers of those problems.
-Objective: TypeAlias = Callable[[State, Array], Slope]
+type Objective = Callable[[State, Array], Slope]
 
 
 def _direction(

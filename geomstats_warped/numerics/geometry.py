@@ -7,13 +7,13 @@ whatever the other methods would otherwise compute again.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from geomstats_warped.numerics.rows import Array, dot, n_rows, norm, rows_of, take
 
-State: TypeAlias = Any
+type State = Any
 #: Between the −1/2 and the 0 of SPD matrices, and close to that of most statistical models.
 TYPICAL_CURVATURE = -1 / 8
 #: Numbers in a block of a table of distances, which stays in the cache.
@@ -50,7 +50,7 @@ class Geometry(ABC):
         """Numbers per row in a working array of `transport`."""
         return self.footprint
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Geometry":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Geometry:
         return self
 
     # The manifold

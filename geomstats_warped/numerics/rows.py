@@ -8,13 +8,12 @@ error that names the user's argument and index.
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Tree = TypeVar("Tree")
+type Array = NDArray[Any]
 
 EPS = float(np.finfo(float).eps)
 #: Added to a denominator that may be zero; its square is still a normal number.
@@ -50,7 +49,7 @@ def n_rows(tree: Any) -> int:
     return n_rows(tree[0]) if isinstance(tree, tuple) else len(tree)
 
 
-def take(tree: Tree, index: Array | slice | int) -> Tree:
+def take[Tree](tree: Tree, index: Array | slice | int) -> Tree:
     """Select rows of an array, or of nested tuples of arrays."""
     if isinstance(tree, tuple):
         build: Any = getattr(tree, "_make", tuple)
@@ -62,7 +61,7 @@ def take(tree: Tree, index: Array | slice | int) -> Tree:
     return array[index]
 
 
-def put(tree: Tree, index: Any, rows: Tree) -> None:
+def put[Tree](tree: Tree, index: Any, rows: Tree) -> None:
     """Overwrite rows of an array, or of nested tuples of arrays."""
     target: Any = tree
     if isinstance(rows, tuple):

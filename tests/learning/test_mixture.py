@@ -142,7 +142,7 @@ def test_directions_end_at_a_fixed_point_of_textbook_em(shared, rng):
     X = space.sample(np.eye(3, n) * [[8], [15], [30]], 100, 0).reshape(-1, n)
     model = Mixture(space, 3, shared_kappa=shared, tol=1e-14, random_state=0).fit(X)
     directions, kappas = space.unpack(model.components_)
-    laws = map(stats.vonmises_fisher, directions, kappas)
+    laws = map(stats.vonmises_fisher, directions, kappas, strict=False)
     shares = special.softmax(
         np.array([law.logpdf(X) for law in laws]).T + np.log(model.weights_), 1
     )

@@ -9,7 +9,7 @@ Lanes may also be the nodes of one quadrature, which `total` adds up.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -29,8 +29,8 @@ from numba.extending import (
 WIDTH = 8
 
 #: In annotations: lanes or a float, and a mask or a boolean.
-Real: TypeAlias = Any
-Mask: TypeAlias = Any
+type Real = Any
+type Mask = Any
 
 
 class _Pack(types.Type):

@@ -7,7 +7,7 @@ Unlike NumPy's arrays in numba, they cost nothing to make and little to compile.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -27,8 +27,8 @@ from numba.extending import (
 from geomstats_warped.numerics.compiled.lanes import POSITIONS, WIDTH, lanes
 
 #: In annotations.
-Matrix: TypeAlias = Any
-Workspace: TypeAlias = Any
+type Matrix = Any
+type Workspace = Any
 
 _FIELDS = ("rows", "columns", "row_step", "column_step")
 _INDEX, _integer = types.intp, cgutils.intp_t

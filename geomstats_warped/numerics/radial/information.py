@@ -77,7 +77,7 @@ class Laws:
         """Return −E log p."""
         return -self._mean(lambda rows, r, _: self._log_pdf(rows, r)[:, 0], self._noise)
 
-    def kl_divergence(self, other: "Laws", gap: Array) -> Array:
+    def kl_divergence(self, other: Laws, gap: Array) -> Array:
         """Return KL(p ‖ q), for `other` laws q whose centres are `gap` away.
 
         With x = log(q/p) it is −E x. That equals E(eˣ − 1 − x), which does not cancel,

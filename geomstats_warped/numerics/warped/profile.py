@@ -7,7 +7,7 @@ that reduced problem. Velocities are of unit length, in an orthonormal frame:
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Stations(NamedTuple):
     travel: Array
 
 
-Carry: TypeAlias = tuple[Array, Array]
+type Carry = tuple[Array, Array]
 
 
 def rotate(link: Link, shot: Shot, carry: Carry) -> Shot:
