@@ -6,14 +6,7 @@ pictures in `geomstats_warped.plotting`.
 """
 
 import importlib
-import os
 from types import ModuleType
-
-if os.environ.get("GEOMSTATS_BACKEND", "numpy") not in ("numpy", "autograd"):
-    raise ImportError(
-        "geomstats_warped computes in NumPy, and does not support geomstats' PyTorch "
-        "backend; set GEOMSTATS_BACKEND to numpy or autograd."
-    )
 
 from geomstats_warped import _migration, normal
 from geomstats_warped._base.family import Family

@@ -4,10 +4,10 @@ import numbers
 from typing import Any
 
 import numpy as np
-from autograd.tracer import isbox
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
+from geomstats_warped._base.autodiff import NoDerivativeError, detached, is_traced
 from geomstats_warped.numerics.rows import Array
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
@@ -15,11 +15,10 @@ RandomState = int | np.random.Generator | np.random.RandomState | None
 
 def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
     """Return real numbers whose shape ends in `tail`, without copying or widening."""
-    if isbox(value):
-        raise NotImplementedError(
-            f"{name}: autograd can differentiate squared_dist, dist, inner_product, "
-            "norm, exp, geodesic and log_pdf once, and not this call."
-        )
+    if type(value) is not np.ndarray:
+        if is_traced(value):
+            raise NoDerivativeError(name)
+        value = detached(value)
     if value is None:
         raise ValueError(f"{name} is required; got None.")
     if issparse(value) or (isinstance(value, list | tuple) and any(map(issparse, value[:1]))):

@@ -1,47 +1,144 @@
-"""Attaching derivatives to NumPy code, so that autograd never looks inside it."""
+"""Attaching derivatives to NumPy code, so that neither autograd nor PyTorch looks inside it."""
 
+import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from autograd.extend import defvjp_argnums, primitive
-from autograd.tracer import isbox
+from autograd.builtins import SequenceBox
+from autograd.tracer import getval, isbox
 
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped._base import tensors
+from geomstats_warped._base.adapters import Pullback, for_autograd
+from geomstats_warped.numerics.rows import Array, ratio
 
-#: Takes the cotangent, then the arguments; returns a lazy gradient for each.
-Backward = Callable[..., Sequence[Callable[[], Array]]]
+#: Takes the cotangent, the result and the arguments. It returns a gradient for each argument,
+#: in any shape to which that broadcasts, or a function that computes the gradient if asked.
+type Backward = Callable[..., Sequence[Array | Callable[[], Array]]]
 
 
-def differentiable(forward: Callable[..., Any], backward: Backward, *arguments: Any) -> Any:
-    """Return ``forward(*arguments)``, with `backward` as its derivative."""
+class NoDerivativeError(NotImplementedError):
+    """A traced value has reached code that has no derivative by it."""
+
+    def __init__(self, argument: str, call: str = ""):
+        super().__init__(argument, call)
+        self.argument, self.call = argument, call
+
+    def __str__(self) -> str:
+        return (
+            f"{self.call or 'This call'} has no derivative by {self.argument}; "
+            "pass a value that is detached from the gradient."
+        )
+
+
+def is_traced(value: Any) -> bool:
+    """Tell whether a framework wants the derivative by a value."""
+    return isbox(value) or (tensors.is_tensor(value) and tensors.has_derivative(value))
+
+
+def detached(value: Any) -> Any:
+    """Return a value that no framework follows."""
+    return tensors.to_array(value) if tensors.is_tensor(value) else getval(value)
+
+
+def differentiable(
+    forward: Callable[..., Any],
+    backward: Backward,
+    *arguments: Any,
+    keeping: Callable[..., tuple[Any, Any]] | None = None,
+) -> Any:
+    """Return ``forward(*arguments)``, with `backward` as its derivative.
+
+    Under a trace, `keeping` stands in for `forward`. It gives the result, and what
+    `backward` gets in place of the result.
+    """
+    if not any(map(is_traced, arguments)):
+        return forward(*arguments)
+
+    def pair(*arrays: Any) -> tuple[Any, Pullback]:
+        result, kept = keeping(*arrays) if keeping else 2 * (forward(*arrays),)
+
+        def pullback(cotangent: Array, positions: Sequence[int]) -> list[Array]:
+            with np.errstate(all="ignore"):
+                gradients = backward(np.asarray(cotangent), kept, *arrays)
+                return [_sum_to(gradients[i], np.shape(arrays[i])) for i in positions]
+
+        return result, pullback
+
     if any(map(isbox, arguments)):
-        return _traced(forward, backward, *arguments)
-    return forward(*arguments)
+        return for_autograd.apply(pair, *arguments)
+    from geomstats_warped._base.adapters import for_torch
+
+    return for_torch.apply(pair, *arguments)
 
 
-@primitive
-def _traced(forward: Callable[..., Any], backward: Backward, *arguments: Any) -> Any:
-    return forward(*arguments)
-
-
-def _sum_to(gradient: Array, shape: tuple[int, ...]) -> Array:
+def _sum_to(gradient: Array | Callable[[], Array], shape: tuple[int, ...]) -> Array:
     """Undo broadcasting."""
-    gradient = gradient.sum(axis=tuple(range(gradient.ndim - len(shape))))
-    ones = tuple(axis for axis, length in enumerate(shape) if length == 1)
-    return gradient.sum(axis=ones, keepdims=True)
+    total = np.asarray(gradient() if callable(gradient) else gradient)
+    if total.shape != shape:
+        total = total.sum(axis=tuple(range(total.ndim - len(shape))))
+        ones = tuple(axis for axis, length in enumerate(shape) if length == 1)
+        total = np.asarray(total.sum(axis=ones, keepdims=True))
+    # PyTorch adds to a gradient in place, so it must not be a view of the cotangent.
+    return total if total.flags.owndata else total.copy()
 
 
-def _pullback(
-    positions: Sequence[int], result: Any, inputs: tuple[Any, ...], keywords: Any
-) -> Callable[[Array], list[Array]]:
-    _, backward, *arguments = inputs
-
-    def pull(cotangent: Array) -> list[Array]:
-        gradients = backward(cotangent, *arguments)
-        return [_sum_to(gradients[i - 2](), np.shape(inputs[i])) for i in positions]
-
-    return pull
+def times(scalars: Array, gradients: Array) -> Array:
+    """Multiply each item of a batch of gradients by its scalar."""
+    return gradients * scalars.reshape(scalars.shape + (1,) * (gradients.ndim - scalars.ndim))
 
 
-defvjp_argnums(_traced, _pullback)
+def root(squares: Any) -> Array:
+    """Return square roots, with the derivative 0 at 0."""
+    return differentiable(
+        lambda x: np.sqrt(detached(x), dtype=float),
+        lambda cotangent, roots, _: [ratio(cotangent, 2 * roots)],
+        squares,
+    )
+
+
+def _gathered(value: Any) -> Any:
+    """Stack a nested list that holds traced values or tensors; leave all else as it is."""
+    is_objects = isinstance(value, np.ndarray) and value.dtype == object and value.ndim
+    if not (is_objects or isinstance(value, list | tuple | SequenceBox)):
+        return value
+    items = list(value)
+    if set(map(type, items)) <= {float, int}:
+        return value
+    items = list(map(_gathered, items))
+    models = list(filter(tensors.is_tensor, items))
+    if not (models or any(map(isbox, items))):
+        return value
+    stack = differentiable(
+        lambda *own: np.array(list(map(detached, own)), float),
+        lambda cotangent, *_: list(cotangent),
+        *items,
+    )
+    return tensors.like(models, stack) if models else stack
+
+
+def any_framework[Function: Callable[..., Any]](function: Function) -> Function:
+    """Make a function answer tensors with tensors, and take lists of traced values."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        args = tuple(map(_gathered, args))
+        kwargs = {name: _gathered(value) for name, value in kwargs.items()}
+        try:
+            result = function(*args, **kwargs)
+        except NoDerivativeError as error:
+            error.call = function.__name__
+            raise
+        models = list(filter(tensors.is_tensor, (*args, *kwargs.values())))
+        return tensors.like(models, result) if models else result
+
+    return call  # type: ignore[return-value]
+
+
+def methods_in_any_framework[Class: type](cls: Class) -> Class:
+    """Apply `any_framework` to the public methods that a class defines."""
+    for name, method in list(vars(cls).items()):
+        if inspect.isfunction(method) and not name.startswith("_"):
+            setattr(cls, name, any_framework(method))
+    return cls

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base.arguments import as_array, broadcast, label
+from geomstats_warped._base.autodiff import differentiable, times
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.covariance import ROUNDING
@@ -17,6 +18,7 @@ from geomstats_warped.numerics.rows import Array, RowError, n_rows, require, tak
 
 #: Relative violation of a constraint that float16 arithmetic can explain: ten roundings.
 HALF_ROUNDING = 1e-2
+OUT_OF_RANGE = "the result is out of the range of float64"
 
 
 class Operand(NamedTuple):
@@ -122,14 +124,26 @@ def apply(
     *,
     costly: bool = False,
 ) -> Any:
-    """Broadcast operands, and gather the kernel's rows into items of shape `tail`.
+    """Broadcast operands, and gather the kernel's rows into items of shape `tail`."""
+    return apply_all(lambda *rows: [kernel(*rows)], operands, [tail], footprint, costly=costly)[0]
+
+
+def apply_all(
+    kernel: Callable[..., Sequence[Array]],
+    operands: Sequence[Operand],
+    tails: Sequence[tuple[int, ...]],
+    footprint: int,
+    *,
+    costly: bool = False,
+) -> list[Any]:
+    """Do as `apply`, for a kernel with an output for each of `tails`.
 
     An operand that is broadcast is prepared once. The others are converted and
     prepared a chunk at a time, so working memory does not grow with the batch.
     """
     shape = broadcast(**{operand.name: operand.padded for operand in operands})
     count = math.prod(shape)
-    result = np.empty((count, math.prod(tail)))
+    results = [np.empty((count, math.prod(tail))) for tail in tails]
     shared = [o.load_all() if len(o.rows) != count else None for o in operands]
 
     def task(selection: slice) -> None:
@@ -146,16 +160,16 @@ def apply(
                     error.row = operand.positions(selection, shape)[error.row]
                     raise _named(error, operand.name, operand.shape) from None
             inputs.append(rows)
-        output = kernel(*inputs)
-        require(np.isfinite(output), "the result is out of the range of float64", OutOfRangeError)
-        result[selection] = output.reshape(len(output), -1)
+        for result, output in zip(results, kernel(*inputs), strict=True):
+            require(np.isfinite(output), OUT_OF_RANGE, OutOfRangeError)
+            result[selection] = output.reshape(len(output), -1)
 
     try:
         chunks.run(task, count, footprint, costly=costly)
     except RowError as error:
         names = ", ".join(operand.name for operand in operands)
         raise _named(error, f"({names})" if len(operands) > 1 else names, shape) from None
-    return result.reshape(shape + tail)[()]
+    return [rows.reshape(shape + tail)[()] for rows, tail in zip(results, tails, strict=True)]
 
 
 def validate(operands: Sequence[Operand]) -> None:
@@ -165,6 +179,43 @@ def validate(operands: Sequence[Operand]) -> None:
 
 def concatenate(**parts: tuple[ArrayLike, tuple[int, ...]]) -> Array:
     """Broadcast named arrays with items of the given shapes, and flatten them side by side."""
-    operands = [plain(value, name, tail) for name, (value, tail) in parts.items()]
-    size = sum(operand.rows.shape[1] for operand in operands)
-    return apply(lambda *rows: np.hstack(rows), operands, (size,), size)
+    values, tails = zip(*parts.values(), strict=True)
+    ends = np.cumsum([math.prod(tail) for tail in tails]).tolist()
+
+    def forward(*arrays: ArrayLike) -> Array:
+        operands = list(map(plain, arrays, parts, tails, strict=True))
+        return apply(lambda *rows: np.hstack(rows), operands, (ends[-1],), ends[-1])
+
+    def backward(cotangent: Array, *_: Array) -> list[Array]:
+        shares = zip(np.split(cotangent, ends[:-1], axis=-1), tails, strict=True)
+        return [share.reshape(share.shape[:-1] + tail) for share, tail in shares]
+
+    return differentiable(forward, backward, *values)
+
+
+def scalar_function(
+    kernel: Callable[..., Array],
+    gradients: Callable[..., Sequence[Array]],
+    wrap: Callable[..., Sequence[Operand]],
+    arguments: Sequence[Any],
+    footprint: int,
+    *,
+    costly: bool = False,
+) -> Any:
+    """Apply a kernel that gives a number for each row, with a derivative.
+
+    `wrap` turns the arguments into operands. `gradients` takes what the kernel does,
+    and returns its derivative by each argument.
+    """
+
+    def backward(scale: Array, _: Array, *arrays: Array) -> list[Array]:
+        operands = wrap(*arrays)
+        tails = [np.shape(a)[len(o.shape) :] for a, o in zip(arrays, operands, strict=True)]
+        found = apply_all(gradients, operands, tails, footprint, costly=costly)
+        return [times(scale, gradient) for gradient in found]
+
+    return differentiable(
+        lambda *arrays: apply(kernel, wrap(*arrays), (), footprint, costly=costly),
+        backward,
+        *arguments,
+    )

@@ -1,18 +1,17 @@
 """Spaces whose points are probability distributions."""
 
+import functools
 import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-import autograd.numpy as anp
 import numpy as np
 from autograd import grad
-from autograd.tracer import isbox
 from geomstats.information_geometry.base import InformationManifoldMixin
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching, pairwise
+from geomstats_warped._base import batching, pairwise, tensors
 from geomstats_warped._base import samples as sets
 from geomstats_warped._base.arguments import (
     RandomState,
@@ -23,7 +22,12 @@ from geomstats_warped._base.arguments import (
     as_weights,
     check,
 )
-from geomstats_warped._base.autodiff import differentiable
+from geomstats_warped._base.autodiff import (
+    any_framework,
+    detached,
+    differentiable,
+    methods_in_any_framework,
+)
 from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.space import Space
 from geomstats_warped.numerics import chunks
@@ -41,6 +45,7 @@ IDENTICAL = (
 )
 
 
+@methods_in_any_framework
 class Family(Space, InformationManifoldMixin):
     """The methods that every statistical model of this package has.
 
@@ -92,6 +97,24 @@ class Family(Space, InformationManifoldMixin):
         """Return KL(a ‖ b) row by row, or `INFINITE`."""
         raise NotImplementedError(f"{type(self).__name__} does not define _kl_divergence.")
 
+    def _entropy_gradient(self, law: State) -> Array:
+        """Return the derivative of the entropy by the point."""
+        raise NotImplementedError(f"entropy has no derivative on {type(self).__name__}.")
+
+    def _kl_gradients(self, law_a: State, law_b: State) -> tuple[Array, Array]:
+        """Return the derivatives of `_kl_divergence` by both points."""
+        raise NotImplementedError(f"kl_divergence has no derivative on {type(self).__name__}.")
+
+    def _fit_pullback(
+        self, samples: Array, weights: Array, points: Array, covectors: Array
+    ) -> tuple[Array, Array]:
+        """Return the derivatives of ``covectors · _fit`` by the samples and the weights.
+
+        `points` is the fit. Any constant may be added to the derivatives by a set's weights.
+        """
+        name = type(self).__name__
+        raise NotImplementedError(f"maximum_likelihood_fit has no derivative on {name}.")
+
     def _observations(self, value: Any, name: str) -> batching.Operand:
         return batching.points(self._support, value, name, self.support_shape)
 
@@ -138,7 +161,7 @@ class Family(Space, InformationManifoldMixin):
         log_pdf : array, shape=[..., n_samples]
         """
 
-        def backward(scale: Array, point: Array, x: Array) -> list[Any]:
+        def backward(scale: Array, _: Array, point: Array, x: Array) -> list[Any]:
             own, seen = self._laws(point), self._observations(x, "x")
             operands = [own._replace(trailing=len(seen.shape)), seen]
 
@@ -157,13 +180,27 @@ class Family(Space, InformationManifoldMixin):
 
     def point_to_pdf(self, point: ArrayLike) -> Callable[[ArrayLike], Array]:
         """Return the density: a function of x, with the shapes of `log_pdf`."""
-        if not isbox(point):
-            batching.validate([batching.points(self._geometry, point, "point")])
-        return lambda x: anp.exp(self.log_pdf(point, x))
+        batching.validate([batching.points(self._geometry, detached(point), "point")])
+
+        @any_framework
+        def pdf(x: ArrayLike) -> Array:
+            return differentiable(
+                lambda logs: np.exp(detached(logs), dtype=float),
+                lambda scale, density, _: [scale * density],
+                self.log_pdf(point, x),
+            )
+
+        return pdf
 
     def entropy(self, point: ArrayLike) -> Array:
         """Return the differential entropy −E `log_pdf`, in nats."""
-        return batching.apply(self._entropy, [self._laws(point)], (), self._geometry.footprint)
+        return batching.scalar_function(
+            self._entropy,
+            lambda law: [self._entropy_gradient(law)],
+            lambda point: [self._laws(point)],
+            [point],
+            self._geometry.footprint,
+        )
 
     def kl_divergence(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
         """Return the Kullback–Leibler divergence KL(a ‖ b), in nats. Batch shapes broadcast.
@@ -173,13 +210,28 @@ class Family(Space, InformationManifoldMixin):
         `ConvergenceError` if it fails. For Riemannian Gaussians on SPD(n ≥ 3) it is a
         seeded Monte Carlo estimate, with a standard error of at most 0.1%.
         """
-        operands = [
-            batching.plain(point, name, self.shape)._replace(prepare=self._compared)
-            for name, point in (("point_a", point_a), ("point_b", point_b))
-        ]
-        footprint, costly = self._geometry.footprint, self._geometry.is_costly
-        result = batching.apply(self._kl_divergence, operands, (), footprint, costly=costly)
-        return np.where(result == INFINITE, np.inf, result)[()]
+
+        def wrap(*points: Any) -> list[batching.Operand]:
+            return [
+                batching.plain(point, name, self.shape)._replace(prepare=self._compared)
+                for name, point in zip(("point_a", "point_b"), points, strict=True)
+            ]
+
+        def backward(scale: Array, result: Array, _: Array) -> list[Array]:
+            check(
+                result < np.inf, "(point_a, point_b)", "an infinite kl_divergence has no derivative"
+            )
+            return [scale]
+
+        result = batching.scalar_function(
+            self._kl_divergence,
+            self._kl_gradients,
+            wrap,
+            [point_a, point_b],
+            self._geometry.footprint,
+            costly=self._geometry.is_costly,
+        )
+        return differentiable(lambda kl: np.where(kl == INFINITE, np.inf, kl)[()], backward, result)
 
     def sample(
         self, point: ArrayLike, n_samples: int = 1, random_state: RandomState = None
@@ -225,9 +277,22 @@ class Family(Space, InformationManifoldMixin):
         -------
         point : array, shape=[..., size]
         """
-        return self._fit_sets(self._fit, samples, weights)
+        return self._fit_sets(self._fit, self._fit_pullback, samples, weights)
 
-    def _fit_sets(self, fit: Callable[[Array, Array], Array], samples: Any, weights: Any) -> Array:
+    def _fit_sets(
+        self, fit: Callable[[Array, Array], Array], pull: sets.Pullback, samples: Any, weights: Any
+    ) -> Array:
+        """Apply a function like `_fit`, whose derivative is one like `_fit_pullback`."""
+        return differentiable(
+            functools.partial(self._fit_arrays, fit),
+            functools.partial(sets.backward, pull, self._support, self.support_shape, self.shape),
+            samples,
+            weights,
+        )
+
+    def _fit_arrays(
+        self, fit: Callable[[Array, Array], Array], samples: Any, weights: Any
+    ) -> Array:
         samples = as_array(samples, "samples", self.support_shape)
         if samples.dtype == np.float16:
             samples = self._observations(samples, "samples").array(self.support_shape)
@@ -266,13 +331,16 @@ class Family(Space, InformationManifoldMixin):
         Parameters
         ----------
         function : callable
-            Maps one point to a number, using `autograd.numpy` and the
-            differentiable methods of this package. For a gradient that you have
-            already, use ``metric.riemannian_gradient``.
+            Maps one point to a number, using the differentiable methods of this
+            package and `autograd.numpy`, or PyTorch if `point` is a tensor. For a
+            gradient that you have already, use ``metric.riemannian_gradient``.
         point : array-like, shape=[..., size]
         """
         points = as_finite(point, "point", self.shape)
-        gradients = [grad(function)(row) for row in points.reshape(-1, *self.shape)]
+        if tensors.is_tensor(point):
+            gradients = tensors.gradients(function, tensors.like([point], points))
+        else:
+            gradients = [grad(function)(row) for row in points.reshape(-1, *self.shape)]
         return Metric(self).riemannian_gradient(np.reshape(gradients, points.shape), points)
 
     def cramer_rao_bound(self, point: ArrayLike, n_samples: int = 1) -> Array:

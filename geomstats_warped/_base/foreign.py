@@ -1,12 +1,16 @@
 """Geometries for the spaces of geomstats."""
 
+import functools
 import math
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import autograd.numpy as anp
+import geomstats.backend as gs
 import numpy as np
-from autograd import grad
+from autograd import grad, make_vjp
 from geomstats.geometry.base import VectorSpaceOpenSet
 from geomstats.geometry.complex_manifold import ComplexManifold
 from geomstats.geometry.euclidean import EuclideanMetric
@@ -20,7 +24,8 @@ from geomstats.geometry.quotient_metric import QuotientMetric
 from geomstats.geometry.scalar_product_metric import ScalarProductMetric
 from geomstats.geometry.spd_matrices import SPDAffineMetric
 
-from geomstats_warped._base import overrides
+from geomstats_warped._base import overrides, tensors
+from geomstats_warped._base.autodiff import detached
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.numerics import covariance, linalg
 from geomstats_warped.numerics.covariance import ROUNDING
@@ -30,7 +35,7 @@ from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.fibers.sphere import Sphere
 from geomstats_warped.numerics.fibers.weighted import Dilated
-from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.geometry import Geometry, Pull
 from geomstats_warped.numerics.rows import TINY, Array, require, rows_of
 
 #: A transport may change inner products by this share. That leaves room for one that integrates
@@ -111,6 +116,12 @@ def geometry_of(space: Any, name: str) -> Geometry:
     return product(list(factors(space, name)))
 
 
+def _in_backend(method: Any, *arrays: Array, **keywords: Any) -> Array:
+    """Call a method of geomstats on arrays, whatever its backend computes with."""
+    result = method(*map(gs.array, arrays), **keywords)
+    return tensors.to_array(result) if tensors.is_tensor(result) else result
+
+
 class Foreign(Geometry):
     """Any other space, through its own methods, and as accurate as those."""
 
@@ -132,7 +143,7 @@ class Foreign(Geometry):
 
     def _call(self, method: Any, *rows: Array, **keywords: Any) -> Array:
         shaped = [anp.reshape(array, (-1, *self._space.shape)) for array in rows]
-        return anp.reshape(method(*shaped, **keywords), (len(rows[0]), -1))
+        return anp.reshape(_in_backend(method, *shaped, **keywords), (len(rows[0]), -1))
 
     def prepare(self, points: Array) -> Array:
         name = type(self._space).__name__
@@ -153,7 +164,7 @@ class Foreign(Geometry):
         return self._call(self._space.projection, points)
 
     def random(self, count: int, bound: float) -> Array:
-        points = self._space.random_point(max(count, 2))
+        points = detached(self._space.random_point(max(count, 2)))
         return np.reshape(points, (-1, self.size))[:count]
 
     def to_tangent(self, vectors: Array, points: Array) -> Array:
@@ -173,8 +184,11 @@ class Foreign(Geometry):
         is_shared, step = (state == state[0]).all(), max(1, CALL_NUMBERS // self.size)
         for start in range(0, len(result), step):
             r, k = np.divmod(np.arange(start, min(start + step, len(result))), len(i))
-            result[start : start + step] = self._metric.inner_product(
-                left[r, i[k]], right[r, j[k]], state[0 if is_shared else r]
+            result[start : start + step] = _in_backend(
+                self._metric.inner_product,
+                left[r, i[k]],
+                right[r, j[k]],
+                state[0 if is_shared else r],
             )
         return result.reshape(len(state), len(i))
 
@@ -218,13 +232,6 @@ class Foreign(Geometry):
         frames = self._frames(state)
         return linalg.matvec(frames.mT, linalg.matvec(frames, covectors))
 
-    def metric_gradient(self, state: Array, left: Array, right: Array) -> Array:
-        def total(points: Array) -> Array:
-            a, b = self.tangent(points, left), self.tangent(points, right)
-            return anp.sum(self.inner(points, a, b)) + 0 * anp.sum(points)
-
-        return grad(total)(state)
-
     def curvature(self, state: Array, a: Array, b: Array, c: Array) -> Array:
         return self._call(self._metric.curvature, a, b, c, state)
 
@@ -265,3 +272,67 @@ class Foreign(Geometry):
 
     def _gram(self, state: Array, a: Array, b: Array) -> Array:
         return np.array([self.inner(state, *pair) for pair in ((a, a), (a, b), (b, b))])
+
+    # Derivatives. That of the distance is a logarithm. The others are autograd's, of the
+    # space's own code.
+
+    def dist_gradients(self, start: Array, end: Array) -> tuple[Array, Array, Array]:
+        if self._own_dists:
+            raise NotImplementedError(self._refusal("overrides its distance"))
+        return super().dist_gradients(start, end)
+
+    def _refusal(self, cause: str) -> str:
+        return f"There is no such derivative through {type(self._metric).__name__}, which {cause}."
+
+    @contextmanager
+    def _tracing(self) -> Iterator[None]:
+        """Say why autograd cannot follow the space, if so."""
+        if os.environ.get("GEOMSTATS_BACKEND") != "autograd":
+            raise NotImplementedError(self._refusal("needs GEOMSTATS_BACKEND=autograd for it"))
+        try:
+            yield
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raise NotImplementedError(self._refusal(f"autograd cannot follow: {error}")) from error
+
+    def _vjp(self, function: Any, a: Array, b: Array, covector: Array) -> tuple[Array, Array]:
+        with self._tracing():
+            found = make_vjp(lambda both: function(*both))((a, b))[0](covector)
+        cause = self._refusal("has a derivative that is not finite here")
+        require(np.isfinite(np.hstack(found)), cause.removesuffix("."), NotImplementedError)
+        return found
+
+    def to_tangent_pullback(
+        self, vectors: Array, points: Array, covectors: Array
+    ) -> tuple[Array, Array]:
+        return self._vjp(self.to_tangent, vectors, points, covectors)
+
+    def connection(self, state: Array, v: Array, w: Array) -> Array:
+        """Apply Koszul's formula, 2⟨Γ(a, v), w⟩ = ∂ₐ⟨v, w⟩ + ∂ᵥ⟨a, w⟩ − ∂_w⟨a, v⟩."""
+
+        def slope(left: Array, right: Array) -> Array:
+            def total(points: Array) -> Array:
+                a, b = self.tangent(points, left), self.tangent(points, right)
+                return anp.sum(self.inner(points, a, b)) + 0 * anp.sum(points * a)
+
+            return grad(total)(state)
+
+        with self._tracing():
+            twist = grad(lambda a: anp.sum(slope(a, w) * v - slope(a, v) * w))(v)
+            return self.flat(state, self.sharp(state, slope(v, w) + twist)) / 2
+
+    def exp_pullback(self, state: Array, velocity: Array, covector: Array) -> tuple[Array, Array]:
+        found = self._vjp(lambda x, v: self.exp(x, self.tangent(x, v)), state, velocity, covector)
+        by_velocity = self.sharp(state, found[1])
+        turning = self.connection(state, velocity, by_velocity)
+        return by_velocity, self.sharp(state, found[0] - turning)
+
+    def log_pullback(self, start: Array, end: Array) -> tuple[Array, Pull]:
+        velocity = self.log(start, end)
+
+        def pull(vectors: Array) -> tuple[Array, Array]:
+            own_log = functools.partial(self._call, self._metric.log)
+            by_end, by_start = self._vjp(own_log, end, start, self.flat(start, vectors))
+            by_start = self.sharp(start, by_start + self.connection(start, velocity, vectors))
+            return by_start, self.flat(end, self.sharp(end, by_end))
+
+        return velocity, pull

@@ -4,15 +4,20 @@ import functools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-import autograd.numpy as anp
 import numpy as np
-from autograd.tracer import isbox
 from geomstats.geometry.riemannian_metric import RiemannianMetric
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching, overrides, pairwise
-from geomstats_warped._base.arguments import as_array, as_finite
-from geomstats_warped._base.autodiff import differentiable
+from geomstats_warped._base import batching, overrides, pairwise, paths
+from geomstats_warped._base.arguments import as_array
+from geomstats_warped._base.autodiff import (
+    detached,
+    differentiable,
+    is_traced,
+    methods_in_any_framework,
+    root,
+    times,
+)
 from geomstats_warped._base.batching import Operand
 from geomstats_warped._base.tangents import project_vectors, random_vectors
 from geomstats_warped.numerics import adjoint, ends
@@ -24,12 +29,13 @@ from geomstats_warped.storage import StoredMetric
 MIN_SINE = 1e-12
 
 
+@methods_in_any_framework
 class Metric(StoredMetric, RiemannianMetric):
     """The methods that every metric of this package has.
 
     Arguments are array-likes of shape (..., size), where `size` is the length
-    of a point. Their batch shapes broadcast, and results are float64. An invalid
-    argument raises a ValueError that gives its name and index.
+    of a point. Their batch shapes broadcast, and results are float64, or tensors
+    like the arguments. An invalid argument raises a ValueError that gives its name and index.
     """
 
     def __init__(self, space: Any, geometry: Geometry | None = None):
@@ -71,15 +77,23 @@ class Metric(StoredMetric, RiemannianMetric):
             kernel, operands, tail, self._geometry.footprint, costly=self._geometry.is_costly
         )
 
-    def _spread(self, scalars: Any) -> Any:
-        """Add the axes of a point."""
-        return anp.reshape(scalars, anp.shape(scalars) + (1,) * len(self._shape))
-
     def _traced_tangent(self, vector: Any, base_point: Any) -> Any:
-        """Show autograd how the tangent part of a vector depends on the point."""
-        if isbox(base_point) and len(self._shape) == 1:
+        """Show a framework how the tangent part of a vector depends on the point."""
+        if is_traced(base_point) and not self._geometry.is_open:
             return project_vectors(self._geometry, vector, base_point)
         return vector
+
+    def _pull_back(
+        self, kernel: Callable[..., Any], cotangent: Array, *operands: Operand
+    ) -> list[Array]:
+        """Apply a function of `adjoint` that gives two gradients."""
+        return batching.apply_all(
+            functools.partial(kernel, self._geometry),
+            [*operands, batching.plain(cotangent, "gradient", self._shape)],
+            2 * [self._shape],
+            self._geometry.transport_footprint,
+            costly=self._geometry.is_costly,
+        )
 
     # The metric at a point
 
@@ -94,12 +108,15 @@ class Metric(StoredMetric, RiemannianMetric):
                 return self._at(lambda s, v: geometry.inner(s, v, v), (), point, vector=a)
             return self._at(geometry.inner, (), point, tangent_vec_a=a, tangent_vec_b=b)
 
-        def backward(scale: Array, a: Array, b: Array, point: Array) -> list[Any]:
-            scale, shape = self._spread(scale), self._shape
+        def backward(scale: Array, _: Array, a: Array, b: Array, point: Array) -> list[Any]:
+            def gradient(kernel: Callable[..., Array], **vectors: Array) -> Array:
+                found = self._at(kernel, self._shape, point, **vectors)
+                return times(scale, np.broadcast_to(found, scale.shape + self._shape))
+
             return [
-                lambda: scale * self._at(geometry.flat, shape, point, vector=b),
-                lambda: scale * self._at(geometry.flat, shape, point, vector=a),
-                lambda: scale * self._at(geometry.metric_gradient, shape, point, a=a, b=b),
+                lambda: gradient(geometry.flat, vector=b),
+                lambda: gradient(geometry.flat, vector=a),
+                lambda: gradient(functools.partial(adjoint.inner, geometry), a=a, b=b),
             ]
 
         a, b = (self._traced_tangent(v, base_point) for v in (tangent_vec_a, tangent_vec_b))
@@ -218,27 +235,26 @@ class Metric(StoredMetric, RiemannianMetric):
                 geometry.exp, self._shape, point, geometry.footprint, tangent_vec=velocity
             )
 
-        def backward(cotangent: Array, velocity: Array, point: Array) -> list[Any]:
-            operands = [
-                self._points(point, "base_point"),
-                self._vectors(velocity, "tangent_vec"),
-                batching.plain(cotangent, "gradient", self._shape),
-            ]
-            both = batching.apply(
-                lambda *rows: np.hstack(adjoint.exp(geometry, *rows)),
-                operands,
-                (2, *self._shape),
-                geometry.footprint,
-            )
-            by_velocity, by_point = np.moveaxis(both, -1 - len(self._shape), 0)
-            return [lambda: by_velocity, lambda: by_point]
+        def backward(cotangent: Array, _: Array, velocity: Array, point: Array) -> list[Array]:
+            operands = self._points(point, "base_point"), self._vectors(velocity, "tangent_vec")
+            return self._pull_back(adjoint.exp, cotangent, *operands)
 
         velocity = self._traced_tangent(tangent_vec, base_point)
         return differentiable(forward, backward, velocity, base_point)
 
     def log(self, point: ArrayLike, base_point: ArrayLike) -> Array:
         """Return the velocities at `base_point` of the shortest geodesics to `point`."""
-        return self._between(self._geometry.log, self._shape, base_point=base_point, point=point)
+
+        def forward(start: Any, end: Any) -> Array:
+            return self._between(self._geometry.log, self._shape, base_point=start, point=end)
+
+        def backward(cotangent: Array, _: Array, start: Array, end: Array) -> list[Array]:
+            operands = self._points(start, "base_point"), self._points(end, "point")
+            return self._pull_back(adjoint.log, cotangent, *operands)
+
+        return self._traced_tangent(
+            differentiable(forward, backward, base_point, point), base_point
+        )
 
     def geodesic(
         self, initial_point: ArrayLike, end_point: Any = None, initial_tangent_vec: Any = None
@@ -250,54 +266,9 @@ class Metric(StoredMetric, RiemannianMetric):
         """
         if (end_point is None) == (initial_tangent_vec is None):
             raise ValueError("Pass exactly one of end_point and initial_tangent_vec.")
-        geometry, joined = self._geometry, None
-        if not isbox(initial_point):
-            initial_point = self._points(initial_point, "initial_point").array(self._shape)
-        if end_point is not None:
-            initial_tangent_vec = self._between(
-                geometry.log, self._shape, initial_point=initial_point, end_point=end_point
-            )
-            joined = self._if_long(initial_point, initial_tangent_vec, end_point)
-        elif not (isbox(initial_point) or isbox(initial_tangent_vec)):
-            operands = [
-                self._points(initial_point, "initial_point"),
-                self._vectors(initial_tangent_vec, "initial_tangent_vec"),
-            ]
-            batching.validate(operands)
-        start, velocity = (
-            anp.expand_dims(
-                value if isbox(value) else as_finite(value, name, self._shape).copy(),
-                -1 - len(self._shape),
-            )
-            for name, value in (
-                ("initial_point", initial_point),
-                ("initial_tangent_vec", initial_tangent_vec),
-            )
-        )
-
-        def path(t: ArrayLike) -> Array:
-            times = anp.ravel(t if isbox(t) else as_finite(t, "t"))
-            if joined is None or isbox(times):
-                return self.exp(self._spread(times) * velocity, start)
-            kernel = functools.partial(ends.geodesic, geometry, times)
-            tail, footprint = (len(times), *self._shape), len(times) * geometry.footprint
-            return batching.apply(kernel, joined, tail, footprint, costly=True)
-
-        return path
-
-    def _if_long(self, start: Any, velocity: Array, end: Any) -> list[Operand] | None:
-        """Return copies of the ends and velocities of geodesics, if any of them is long."""
-        if self._geometry.safe_length == np.inf:
-            return None
-        operands = [
-            self._points(start, "initial_point"),
-            batching.plain(velocity, "velocity", self._shape),
-            self._points(end, "end_point"),
-        ]
-        is_long = functools.partial(ends.is_long, self._geometry)
-        if not batching.apply(is_long, operands[:2], (), self._geometry.size).any():
-            return None
-        return [operand._replace(rows=operand.rows.copy()) for operand in operands]
+        if end_point is None:
+            return paths.from_velocity(self, initial_point, initial_tangent_vec)
+        return paths.between(self, initial_point, end_point)
 
     def parallel_transport(
         self,
@@ -339,25 +310,34 @@ class Metric(StoredMetric, RiemannianMetric):
     def _squared_dist(self, point_a: Any, point_b: Any) -> Array:
         return self._between(self._geometry.squared_dist, (), point_a=point_a, point_b=point_b)
 
-    def _squared_dist_backward(self, scale: Array, a: Array, b: Array) -> list[Any]:
-        kernel = functools.partial(adjoint.squared_dist, self._geometry)
-        scale = self._spread(scale)
-        return [
-            lambda: scale * self._between(kernel, self._shape, point_a=a, point_b=b),
-            lambda: scale * self._between(kernel, self._shape, point_b=b, point_a=a),
-        ]
+    def _with_gradients(self, point_a: Any, point_b: Any) -> tuple[Array, list[Array]]:
+        geometry, shape = self._geometry, self._shape
+        squares, *gradients = batching.apply_all(
+            geometry.dist_gradients,
+            [self._points(point_a, "point_a"), self._points(point_b, "point_b")],
+            [(), shape, shape],
+            geometry.footprint,
+            costly=geometry.is_costly,
+        )
+        return squares, gradients
 
     def squared_dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
         """Return the squared lengths of the shortest geodesics, of shape (...)."""
-        return differentiable(self._squared_dist, self._squared_dist_backward, point_a, point_b)
+
+        def backward(scale: Array, gradients: list[Array], *_: Array) -> list[Any]:
+            return [functools.partial(times, scale, gradient) for gradient in gradients]
+
+        return differentiable(
+            self._squared_dist, backward, point_a, point_b, keeping=self._with_gradients
+        )
 
     def dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
         """Return the lengths of the shortest geodesics, of shape (...)."""
-        return _root(self.squared_dist(point_a, point_b))
+        return root(self.squared_dist(point_a, point_b))
 
     def norm(self, vector: ArrayLike, base_point: Any = None) -> Array:
         """Return the norms of tangent vectors, of shape (...)."""
-        return _root(self.squared_norm(vector, base_point))
+        return root(self.squared_norm(vector, base_point))
 
     def dist_broadcast(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
         """Return `dist` row by row, or for all pairs if the batch sizes differ."""
@@ -376,6 +356,21 @@ class Metric(StoredMetric, RiemannianMetric):
         Each point is factored once and each pair solved once, on `n_jobs`
         threads: by default all cores. `joblib_kwargs` have no effect.
         """
+
+        def backward(scale: Array, table: Array, points: Array) -> list[Array]:
+            operand = self._batch(points)
+            with batching.blame("points", operand.shape):
+                found = pairwise.pullback(self._geometry, operand, table, scale, n_jobs)
+            return [found.reshape(points.shape)]
+
+        if is_traced(points) and overrides.has_own_dist(self):
+            raise NotImplementedError(
+                f"dist_pairwise has no derivative, as {type(self).__name__} overrides its "
+                "distance; call dist on the pairs."
+            )
+        return differentiable(functools.partial(self._table, n_jobs=n_jobs), backward, points)
+
+    def _table(self, points: ArrayLike, n_jobs: int | None) -> Array:
         operand = self._batch(points)
         state, count = operand.load_all(), operand.shape[-1]
         result = np.zeros((*operand.shape, count))
@@ -414,6 +409,7 @@ class Metric(StoredMetric, RiemannianMetric):
 
     def closest_neighbor_index(self, point: ArrayLike, neighbors: ArrayLike) -> Array:
         """Return for each point the index of the nearest of `neighbors`."""
+        point, neighbors = detached(point), detached(neighbors)
         queries = np.expand_dims(as_array(point, "point", self._shape), -1 - len(self._shape))
         if overrides.has_own_dist(self):
             table = self.dist(*np.broadcast_arrays(queries, as_array(neighbors, "neighbors")))
@@ -424,8 +420,3 @@ class Metric(StoredMetric, RiemannianMetric):
         nearest = table.argmin(axis=-1)
         # Learners index with the result, and geomstats gives them a scalar here.
         return nearest[0] if nearest.shape == (1,) else nearest
-
-
-def _root(squares: Any) -> Array:
-    """Return square roots, with the derivative 0 at 0."""
-    return differentiable(np.sqrt, lambda g, x: [lambda: ratio(g, 2 * np.sqrt(x))], squares)

@@ -4,15 +4,19 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import coo_array
 
-from geomstats_warped._base.batching import blame
+from geomstats_warped._base.batching import OUT_OF_RANGE, Operand, blame
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.nearest import indexed_squared_dists
-from geomstats_warped.numerics.rows import Array, RowError, require, rows_of, take
+from geomstats_warped.numerics.rows import Array, RowError, ratio, require, rows_of, take
 
 #: Pairs in a tile. Its index arrays stay small, and it outlasts starting a worker.
 TILE_PAIRS = 2**19
+#: Numbers in the gradients of a block of pairs, by each end: 16 MB.
+GRADIENT_NUMBERS = 2**21
 #: Computed distances keep the triangle inequality to this share, with a wide margin.
 TRIANGLE_SLACK = 1e-6
 
@@ -76,6 +80,38 @@ def fill(tables: Array, geometry: Geometry, state: State, n_jobs: int | None) ->
             geometry, take(state, rows), take(state, columns), (rows, columns), True, n_jobs
         )
         tables[0, rows, columns], tables[0, columns, rows] = tile, tile.T
+
+
+def pullback(
+    geometry: Geometry, points: Operand, table: Array, cotangent: Array, n_jobs: int | None
+) -> Array:
+    """Return the derivative of ``cotangent · table`` by the rows of `points`.
+
+    Only the pairs that count are solved, a block at a time.
+    """
+    count, state, total = points.shape[-1], points.load_all(), np.zeros(points.rows.shape)
+    weights = np.triu(ratio(cotangent + cotangent.mT, 2 * table), 1).ravel()
+    pairs, step = np.flatnonzero(weights), max(1, GRADIENT_NUMBERS // geometry.size)
+
+    def share(block: Array) -> Array:
+        first = block // count
+        second = first - first % count + block % count
+        found = np.empty((2, len(block), geometry.size))
+
+        def task(rows: slice) -> None:
+            ends = take(state, first[rows]), take(state, second[rows])
+            found[0, rows], found[1, rows] = geometry.dist_gradients(*ends)[1:]
+            require(np.isfinite(found[:, rows]).all(axis=0), OUT_OF_RANGE, OutOfRangeError)
+
+        with rows_of(first):
+            chunks.run(task, len(block), geometry.footprint, n_jobs, costly=geometry.is_costly)
+        places = np.r_[first, second], np.arange(2 * len(block))
+        adding = coo_array((np.tile(weights[block], 2), places), (len(total), 2 * len(block)))
+        return adding.tocsr() @ found.reshape(-1, geometry.size)
+
+    for start in range(0, len(pairs), step):
+        total += share(pairs[start : start + step])
+    return total
 
 
 def diameter(geometry: Geometry, state: State, members: Array) -> float:

@@ -1,17 +1,23 @@
 """The geomstats face of a geometry's manifold."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
+import geomstats.backend as gs
 import numpy as np
-from autograd import make_vjp
 from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.manifold import Manifold
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_array, as_count, as_real, broadcast
-from geomstats_warped._base.autodiff import differentiable
+from geomstats_warped._base.autodiff import (
+    detached,
+    differentiable,
+    is_traced,
+    methods_in_any_framework,
+)
 from geomstats_warped._base.tangents import project_vectors, random_vectors
 from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.geometry import Geometry
@@ -19,6 +25,7 @@ from geomstats_warped.numerics.rows import Array
 from geomstats_warped.storage import Stored
 
 
+@methods_in_any_framework
 class Space(Stored, Manifold):
     """The methods that every space of this package has.
 
@@ -41,9 +48,20 @@ class Space(Stored, Manifold):
     def _copy(self, point: ArrayLike) -> Array:
         return np.array(as_array(point, "point", self.shape), dtype=float)
 
+    def _split(self, point: Any, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
+        """Cut points into parts of these shapes, which any framework can follow."""
+        rows = differentiable(self._copy, lambda cotangent, *_: [cotangent], point)
+        batch, start, parts = tuple(rows.shape[:-1]), 0, []
+        for shape in shapes:
+            stop = start + math.prod(shape)
+            part = rows[..., start:stop].reshape(batch + shape) if shape else rows[..., start]
+            parts.append(part if is_traced(part) else part[()])
+            start = stop
+        return tuple(parts)
+
     def _verdict(self, test: Callable[..., Array], **arguments: Any) -> Array:
         """Apply a test to finite rows of the right length; other rows fail it."""
-        arrays = {name: as_array(value, name) for name, value in arguments.items()}
+        arrays = {name: as_array(detached(value), name) for name, value in arguments.items()}
         shape = broadcast(**{name: array.shape[:-1] for name, array in arrays.items()})
         verdict = np.full(shape, all(a.shape[-1:] == self.shape for a in arrays.values()))
         for array in arrays.values():
@@ -87,11 +105,13 @@ class Space(Stored, Manifold):
             operand = batching.plain(value, "point", self.shape)
             return batching.apply(self._geometry.project, [operand], self.shape, self.shape[0])
 
-        def backward(cotangent: Array, value: Array) -> list[Any]:
+        def backward(cotangent: Array, _: Array, value: Array) -> list[Array]:
             if not self.belongs(value).all():
                 raise NotImplementedError("projection has a derivative at valid points only.")
-            pull, _ = make_vjp(self.to_tangent)(value, value)
-            return [lambda: pull(cotangent)]
+            rows, covectors = (a.reshape(-1, *self.shape).astype(float) for a in (value, cotangent))
+            return [
+                self._geometry.to_tangent_pullback(rows, rows, covectors)[0].reshape(value.shape)
+            ]
 
         return differentiable(forward, backward, point)
 
@@ -99,8 +119,11 @@ class Space(Stored, Manifold):
         """Draw points whose spread grows with `bound`, from NumPy's global generator."""
         count = as_count(n_samples, "n_samples", 0)
         points = self._geometry.random(count, as_real(bound, "bound"))
-        return points[0] if count == 1 else points
+        return gs.from_numpy(points[0] if count == 1 else points)
 
     def random_tangent_vec(self, base_point: Any = None, n_samples: int = 1) -> Array:
         """Draw tangent vectors of norm about 1, with no preferred direction."""
-        return random_vectors(self._geometry, self._some_point(base_point), n_samples, self.shape)
+        vectors = random_vectors(
+            self._geometry, self._some_point(base_point), n_samples, self.shape
+        )
+        return gs.from_numpy(vectors) if base_point is None else vectors

@@ -2,27 +2,34 @@
 
 from typing import Any
 
-import autograd.numpy as anp
 import numpy as np
-from autograd.tracer import isbox
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_count, as_finite, broadcast
+from geomstats_warped._base.autodiff import differentiable
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array
 
 
 def project_vectors(geometry: Geometry, vector: Any, base_point: Any) -> Array:
-    """Project onto tangent spaces, in a way that autograd can follow."""
-    size = geometry.size
-    vector, base_point = (
-        value if isbox(value) else as_finite(value, name, (size,))
-        for name, value in (("vector", vector), ("base_point", base_point))
-    )
-    shape = broadcast(vector=vector.shape[:-1], base_point=base_point.shape[:-1])
-    zeros = np.zeros((*shape, size))
-    rows = (anp.reshape(value + zeros, (-1, size)) for value in (vector, base_point))
-    return anp.reshape(geometry.to_tangent(*rows), zeros.shape)
+    """Project onto tangent spaces."""
+    tail = (geometry.size,)
+
+    def rows(vector: Any, point: Any) -> tuple[tuple[int, ...], Array, Array]:
+        vector, point = as_finite(vector, "vector", tail), as_finite(point, "base_point", tail)
+        zeros = np.zeros(broadcast(vector=vector.shape[:-1], base_point=point.shape[:-1]) + tail)
+        return zeros.shape, (vector + zeros).reshape(-1, *tail), (point + zeros).reshape(-1, *tail)
+
+    def forward(vector: Any, point: Any) -> Array:
+        shape, *both = rows(vector, point)
+        return geometry.to_tangent(*both).reshape(shape)
+
+    def backward(cotangent: Array, _: Array, vector: Any, point: Any) -> list[Array]:
+        shape, *both = rows(vector, point)
+        found = geometry.to_tangent_pullback(*both, cotangent.reshape(-1, *tail))
+        return [gradient.reshape(shape) for gradient in found]
+
+    return differentiable(forward, backward, vector, base_point)
 
 
 def random_vectors(geometry: Geometry, base_point: Any, count: int, tail: tuple[int, ...]) -> Array:

@@ -1,5 +1,6 @@
 """The Karcher mean, of one set of points or of many."""
 
+import functools
 import math
 import warnings
 from typing import Any
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 
-from geomstats_warped._base import batching, foreign
+from geomstats_warped._base import batching, foreign, samples, tensors
 from geomstats_warped._base.arguments import as_count, as_real, as_weights, broadcast
+from geomstats_warped._base.autodiff import any_framework, differentiable
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.learning._data import (
     Data,
@@ -23,6 +25,7 @@ from geomstats_warped.learning._data import (
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics import chunks, karcher
 from geomstats_warped.numerics.descent import Descent
+from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array, require
 
 TOLERANCE, MAX_ITERATIONS = 1e-10, 200
@@ -38,6 +41,7 @@ def converged_means(data: Data, average: csr_array, tol: float, max_iter: int) -
     return found
 
 
+@any_framework
 def karcher_mean(
     space: Any,
     points: ArrayLike,
@@ -71,7 +75,19 @@ def karcher_mean(
     """
     limits = as_real(tol, "tol"), as_count(max_iter, "max_iter")
     geometry = foreign.geometry_of(space, "space")
-    operand = batching.points(geometry, points, "points", space.shape)
+    pull = functools.partial(karcher.mean_pullback, geometry)
+    return differentiable(
+        functools.partial(_means_of_sets, geometry, space.shape, limits),
+        functools.partial(samples.backward, pull, geometry, space.shape, space.shape),
+        points,
+        weights,
+    )
+
+
+def _means_of_sets(
+    geometry: Geometry, tail: tuple[int, ...], limits: tuple[float, int], points: Any, weights: Any
+) -> Array:
+    operand = batching.points(geometry, points, "points", tail)
     if not operand.shape:
         raise ValueError("points must hold a set of points, along an axis before those of one.")
     count = operand.shape[-1]
@@ -90,7 +106,7 @@ def karcher_mean(
 
     with batching.blame("points", shape):
         chunks.run(task, len(result), count * geometry.footprint)
-    return result.reshape(shape + space.shape)
+    return result.reshape(shape + tail)
 
 
 class KarcherMean(StoredEstimator):
@@ -149,6 +165,9 @@ class KarcherMean(StoredEstimator):
                 start = load_one(self.space, self.init_point, "init_point")
             found = karcher.means(geometry, state, average, start, tol, max_iter)
         self.estimate_ = found.points.reshape(self.space.shape)
+        # geomstats' learners go on to compute with the estimate, in the type of their points.
+        if tensors.is_tensor(X):
+            self.estimate_ = tensors.like([X], self.estimate_)
         self.gradient_norm_, self.n_iter_ = float(found.gradient_norm[0]), int(found.n_iter[0])
         if not found.converged[0]:
             warnings.warn(

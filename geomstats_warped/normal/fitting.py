@@ -114,7 +114,9 @@ class ShrinkableFamily(Family):
                 raise RowError(error.row, cause, error.kind) from None
 
         shrunk = functools.partial(self._estimate, shrinkage=shrinkage)
-        return self._fit_sets(shrunk if shrinkage else unshrunk, samples, weights)
+        return self._fit_sets(
+            shrunk if shrinkage else unshrunk, self._fit_pullback, samples, weights
+        )
 
     def _scales(self, drafts: Array) -> Array:
         """Return the default scales of the variables, from rows of `_draft`."""

@@ -7,13 +7,18 @@ whatever the other methods would otherwise compute again.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from autograd import make_vjp
 
 from geomstats_warped.numerics.rows import Array, dot, n_rows, norm, rows_of, take
 
 type State = Any
+#: Takes a vector w at the start; gives the gradients of ⟨w, log⟩ by the start and by the end.
+type Pull = Callable[[Array], tuple[Array, Array]]
+NO_DERIVATIVE = "the points are conjugate, as opposite ones are, so log has no derivative there"
 #: Between the −1/2 and the 0 of SPD matrices, and close to that of most statistical models.
 TYPICAL_CURVATURE = -1 / 8
 #: Numbers in a block of a table of distances, which stays in the cache.
@@ -42,7 +47,7 @@ class Geometry(ABC):
 
     @property
     def footprint(self) -> int:
-        """Numbers per row in a working array of `log`, `flow` or `squared_dist`."""
+        """Numbers per row in a working array of `log`, `exp` or `squared_dist`."""
         return self.size
 
     @property
@@ -75,6 +80,12 @@ class Geometry(ABC):
         """Project onto the tangent spaces, by operations that autograd can follow."""
         return vectors
 
+    def to_tangent_pullback(
+        self, vectors: Array, points: Array, covectors: Array
+    ) -> tuple[Array, Array]:
+        """Return the derivatives of ``covectors · to_tangent`` by the vectors and the points."""
+        return make_vjp(lambda both: self.to_tangent(*both))((vectors, points))[0](covectors)
+
     def is_tangent(self, vectors: Array, points: Array, tolerance: float) -> Array:
         """Tell which vectors are tangent."""
         excess = norm(vectors - self.to_tangent(vectors, points))
@@ -103,8 +114,11 @@ class Geometry(ABC):
         """Return the tangent vectors that stand for covectors; it undoes `flat`."""
 
     @abstractmethod
-    def metric_gradient(self, state: State, left: Array, right: Array) -> Array:
-        """Return the derivative of ⟨left, right⟩ by the point, as a covector."""
+    def connection(self, state: State, v: Array, w: Array) -> Array:
+        """Return the covectors a ↦ ⟨Γ(a, v), w⟩, where Γ holds the Christoffel symbols.
+
+        If v keeps its coordinates while the point moves by a, it changes by Γ(a, v).
+        """
 
     @abstractmethod
     def curvature(self, state: State, a: Array, b: Array, c: Array) -> Array:
@@ -115,23 +129,11 @@ class Geometry(ABC):
         whitened = self.whiten(state, left)
         return dot(whitened, whitened if right is left else self.whiten(state, right))
 
-    def step_scale(self, state: State) -> Array | float:
-        """Return a length over which the coordinates are nearly linear."""
-        return 1.0
-
-    def centered(self, state: State) -> State:
-        """Set to zero the coordinates along which a shift preserves the metric."""
-        return state
-
     # Geodesics
 
     @abstractmethod
     def exp(self, state: State, velocity: Array) -> Array:
         """Return the points of geodesics at time 1."""
-
-    def flow(self, state: State, velocity: Array) -> tuple[Array, Array]:
-        """Return the points and the velocities of geodesics at time 1."""
-        return self.exp(state, velocity), self.transport(state, velocity, velocity)
 
     @abstractmethod
     def log(self, start: State, end: State) -> Array:
@@ -163,6 +165,23 @@ class Geometry(ABC):
                 found = self.squared_dist(take(left, first), take(right, second))
             table[start : start + step] = found
         return table.reshape(shape)
+
+    # Derivatives. Vectors at the start are held parallel while it moves. A gradient there is
+    # a tangent vector; at the end it is a covector, so that the end need not be factored.
+
+    @abstractmethod
+    def exp_pullback(self, state: State, velocity: Array, covector: Array) -> tuple[Array, Array]:
+        """Return the gradients of ``covector · exp`` by the velocity and by the start."""
+
+    @abstractmethod
+    def log_pullback(self, start: State, end: State) -> tuple[Array, Pull]:
+        """Return `log`, and a function that gives its gradients without solving again."""
+
+    def dist_gradients(self, start: State, end: State) -> tuple[Array, Array, Array]:
+        """Return squared distances, and their derivatives by each end, both as covectors."""
+        forth, back = self.log(start, end), self.log(end, start)
+        squares = self.inner(start, forth, forth)
+        return squares, -2 * self.flat(start, forth), -2 * self.flat(end, back)
 
     # Factors, for warped metrics
 

@@ -1,9 +1,11 @@
 """Karcher means of many groups of points at once."""
 
+import functools
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from geomstats_warped.numerics import chunks, descent
+from geomstats_warped.numerics import chunks, conjugate, descent
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import EPS, TINY, Array, generic_direction, norm, rows_of, take
 
@@ -103,3 +105,29 @@ def means(
     return descent.minimize(
         geometry, objective, start, tol, max_iter, relative=True, noise=noise, jolt=jolt
     )
+
+
+def mean_pullback(
+    geometry: Geometry, samples: Array, weights: Array, means: Array, covectors: Array
+) -> tuple[Array, Array]:
+    """Differentiate ``covectors · means`` by the samples (sets, n, size) and by their weights.
+
+    A mean solves Σ wᵢ logᵢ = 0. With H the Hessian of Σ wᵢ dᵢ²/2 and Hλ the gradient by the
+    mean, the derivatives are those of Σ wᵢ ⟨λ, logᵢ⟩ at a fixed mean.
+    """
+    centers, owners = geometry.prepare(means), np.arange(len(means)).repeat(weights.shape[1])
+    starts = take(centers, owners)
+    with rows_of(owners):
+        logs, pull = geometry.log_pullback(
+            starts, geometry.prepare(samples.reshape(len(owners), -1))
+        )
+
+    def hessian(vectors: Array) -> Array:
+        with rows_of(owners):
+            return -(weights[:, None] @ pull(vectors[owners])[0].reshape(samples.shape))[:, 0]
+
+    inner = functools.partial(geometry.inner, centers)
+    multipliers = conjugate.solve(hessian, inner, geometry.sharp(centers, covectors))[owners]
+    with rows_of(owners):
+        by_samples = pull(multipliers)[1].reshape(samples.shape) * weights[:, :, None]
+    return by_samples, geometry.inner(starts, multipliers, logs).reshape(weights.shape)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.geometry import Geometry, Pull
 from geomstats_warped.numerics.rows import Array, dot
 
 
@@ -41,14 +41,11 @@ class Euclidean(Geometry):
         whitened = covectors if self._factor is None else covectors @ self._factor
         return self.unwhiten(state, whitened)
 
-    def metric_gradient(self, state: Array, left: Array, right: Array) -> Array:
-        return np.zeros_like(left)
+    def connection(self, state: Array, v: Array, w: Array) -> Array:
+        return np.zeros_like(v)
 
     def curvature(self, state: Array, a: Array, b: Array, c: Array) -> Array:
         return np.zeros_like(a)
-
-    def centered(self, state: Array) -> Array:
-        return np.zeros_like(state)
 
     def exp(self, state: Array, velocity: Array) -> Array:
         return state + velocity
@@ -67,6 +64,13 @@ class Euclidean(Geometry):
 
     def transport(self, state: Array, velocity: Array, vectors: Array) -> Array:
         return vectors
+
+    def exp_pullback(self, state: Array, velocity: Array, covector: Array) -> tuple[Array, Array]:
+        gradient = self.sharp(state, covector)
+        return gradient, gradient
+
+    def log_pullback(self, start: Array, end: Array) -> tuple[Array, Pull]:
+        return end - start, lambda vectors: (-vectors, self.flat(end, vectors))
 
     def centroid(self, points: Array, average: Any) -> Array:
         return average @ points

@@ -11,8 +11,8 @@ import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.fibers.space_form import SpaceForm
 from geomstats_warped.numerics.fibers.sphere import unit
-from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
 
 #: Rounding moves a point by 1e-16 over its gap; at this gap, 28 from the origin,
@@ -31,7 +31,7 @@ def _mirror(vectors: Array, normal: Array) -> Array:
     return vectors - (2 * dot(vectors, normal) / dot(normal, normal))[:, None] * normal
 
 
-class Hyperbolic(Geometry):
+class Hyperbolic(SpaceForm):
     """What does not depend on the model of hyperbolic space."""
 
     is_hadamard, constant_curvature = True, -1
@@ -39,6 +39,13 @@ class Hyperbolic(Geometry):
     @abstractmethod
     def _points(self, state: Ball) -> Array:
         """Return the points that have this state."""
+
+    @abstractmethod
+    def _coframe(self, state: Ball, covectors: Array) -> Array:
+        """Return the orthonormal coordinates of covectors."""
+
+    def sharp(self, state: Ball, covectors: Array) -> Array:
+        return self.unwhiten(state, self._coframe(state, covectors))
 
     def random(self, count: int, bound: float) -> Array:
         origin = Ball(np.zeros((count, self.dim)), np.ones((count, 1)))
@@ -48,8 +55,8 @@ class Hyperbolic(Geometry):
     def curvature(self, state: Ball, a: Array, b: Array, c: Array) -> Array:
         return self.inner(state, a, c)[:, None] * b - self.inner(state, b, c)[:, None] * a
 
-    def _carry(self, state: Ball, velocity: Array, vectors: Array) -> tuple[Ball, Array]:
-        """Apply the Möbius translation, which turns vectors by two reflections."""
+    def _translate(self, state: Ball, velocity: Array) -> tuple[Ball, Array, Array]:
+        """Return the ends of Möbius translations, and the two mirrors that turn vectors."""
         direction, length = unit(self.whiten(state, velocity))
         half = 0.5 * length[:, None]
         radius = np.tanh(half)
@@ -61,14 +68,18 @@ class Hyperbolic(Geometry):
             "the result lies too far out in hyperbolic space for float64",
             OutOfRangeError,
         )
-        turned = _mirror(_mirror(self.whiten(state, vectors), direction), normal)
-        return end, self.unwhiten(end, turned)
+        return end, direction, normal
 
     def exp(self, state: Ball, velocity: Array) -> Array:
-        return self._points(self._carry(state, velocity, velocity)[0])
+        return self._points(self._translate(state, velocity)[0])
 
     def transport(self, state: Ball, velocity: Array, vectors: Array) -> Array:
-        return self._carry(state, velocity, vectors)[1]
+        end, first, second = self._translate(state, velocity)
+        return self.unwhiten(end, _mirror(_mirror(self.whiten(state, vectors), first), second))
+
+    def _carry_back(self, state: Ball, velocity: Array, covector: Array) -> Array:
+        end, first, second = self._translate(state, velocity)
+        return self.unwhiten(state, _mirror(_mirror(self._coframe(end, covector), second), first))
 
     def log(self, start: Ball, end: Ball) -> Array:
         chord = end.x - start.x
@@ -121,11 +132,13 @@ class PoincareBall(Hyperbolic):
     def flat(self, state: Ball, vectors: Array) -> Array:
         return vectors * (2 / state.gap) ** 2
 
-    def sharp(self, state: Ball, covectors: Array) -> Array:
-        return covectors * (state.gap / 2) ** 2
+    def _coframe(self, state: Ball, covectors: Array) -> Array:
+        return self.unwhiten(state, covectors)
 
-    def metric_gradient(self, state: Ball, left: Array, right: Array) -> Array:
-        return state.x * (4 * self.inner(state, left, right)[:, None] / state.gap)
+    def connection(self, state: Ball, v: Array, w: Array) -> Array:
+        x = state.x
+        terms = dot(x, v)[:, None] * w + dot(v, w)[:, None] * x - dot(x, w)[:, None] * v
+        return terms * (2 / state.gap) ** 3
 
 
 class Hyperboloid(Hyperbolic):
@@ -185,14 +198,11 @@ class Hyperboloid(Hyperbolic):
     def flat(self, state: Ball, vectors: Array) -> Array:
         return np.pad(self._squeeze(state, self.whiten(state, vectors)), ((0, 0), (1, 0)))
 
-    def sharp(self, state: Ball, covectors: Array) -> Array:
+    def _coframe(self, state: Ball, covectors: Array) -> Array:
         klein = state.x * (2 / (2 - state.gap))
         spatial = covectors[:, 1:] + covectors[:, :1] * klein
-        return self.unwhiten(state, self._stretch(state, spatial))
+        return self._stretch(state, spatial)
 
-    def metric_gradient(self, state: Ball, left: Array, right: Array) -> Array:
-        # ⟨u, v⟩ = u·v − u₀v₀ on the spatial parts, where u₀ = y·u / t.
-        point, u0, v0 = self._points(state), left[:, :1], right[:, :1]
-        time = point[:, :1]
-        spatial = 2 * u0 * v0 * point[:, 1:] / time - v0 * left[:, 1:] - u0 * right[:, 1:]
-        return np.pad(spatial / time, ((0, 0), (1, 0)))
+    def connection(self, state: Ball, v: Array, w: Array) -> Array:
+        # Γ(a, v) is −⟨a, v⟩ times the point, of which only the spatial part counts.
+        return -dot(self.flat(state, w), self._points(state))[:, None] * self.flat(state, v)

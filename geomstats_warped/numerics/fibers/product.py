@@ -7,12 +7,17 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 
-from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.geometry import Geometry, Pull, State
 from geomstats_warped.numerics.rows import Array
 
 
 def _slices(widths: Sequence[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+
+
+def _side_by_side(pairs: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
+    firsts, seconds = zip(*pairs, strict=True)
+    return np.hstack(firsts), np.hstack(seconds)
 
 
 class Product(Geometry):
@@ -92,14 +97,11 @@ class Product(Geometry):
     def inner(self, state: State, left: Array, right: Array) -> Array:
         return np.sum(self._each("inner", state, left, right), axis=0)
 
-    def metric_gradient(self, state: State, left: Array, right: Array) -> Array:
-        return np.hstack(self._each("metric_gradient", state, left, right))
+    def connection(self, state: State, v: Array, w: Array) -> Array:
+        return np.hstack(self._each("connection", state, v, w))
 
     def curvature(self, state: State, a: Array, b: Array, c: Array) -> Array:
         return np.hstack(self._each("curvature", state, a, b, c))
-
-    def centered(self, state: State) -> State:
-        return tuple(self._each("centered", state))
 
     def exp(self, state: State, velocity: Array) -> Array:
         return np.hstack(self._each("exp", state, velocity))
@@ -112,6 +114,22 @@ class Product(Geometry):
 
     def transport(self, state: State, velocity: Array, vectors: Array) -> Array:
         return np.hstack(self._each("transport", state, velocity, vectors))
+
+    def exp_pullback(self, state: State, velocity: Array, covector: Array) -> tuple[Array, Array]:
+        return _side_by_side(self._each("exp_pullback", state, velocity, covector))
+
+    def log_pullback(self, start: State, end: State) -> tuple[Array, Pull]:
+        velocities, pulls = zip(*self._each("log_pullback", start, end), strict=True)
+
+        def pull(vectors: Array) -> tuple[Array, Array]:
+            shares = zip(pulls, self._columns, strict=True)
+            return _side_by_side([own(vectors[:, at]) for own, at in shares])
+
+        return np.hstack(velocities), pull
+
+    def dist_gradients(self, start: State, end: State) -> tuple[Array, Array, Array]:
+        found = self._each("dist_gradients", start, end)
+        return sum(own[0] for own in found), *_side_by_side([own[1:] for own in found])
 
     def part_squared_dists(self, start: State, end: State) -> Array:
         if not self._split:

@@ -7,10 +7,10 @@ import numpy as np
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.covariance import Factored
-from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.geometry import Geometry, Pull
 from geomstats_warped.numerics.linalg import frobenius
-from geomstats_warped.numerics.principal import diagonalize
-from geomstats_warped.numerics.rows import Array, dot, require
+from geomstats_warped.numerics.principal import diagonalize, dual_frame
+from geomstats_warped.numerics.rows import Array, dot, ratio, require
 from geomstats_warped.numerics.stacks import congruence
 
 #: The logarithm of a float64 is smaller than this.
@@ -19,6 +19,15 @@ MAX_LOG = 1400.0
 
 def _trace(stack: Array) -> Array:
     return linalg.diagonal(stack).sum(axis=1)
+
+
+def _growth(logs: Array) -> tuple[Array, Array]:
+    """Return sinh(r)/r and cosh r, with r = lᵢ − lⱼ, for the geodesics to diag(exp 2l).
+
+    Each entry of a Jacobi field grows so, as in a hyperbolic plane of its own.
+    """
+    r = logs[:, :, None] - logs[:, None]
+    return ratio(np.sinh(r), r, 1.0), np.cosh(r)
 
 
 class SPD(Geometry):
@@ -35,6 +44,9 @@ class SPD(Geometry):
 
     def _moved(self, frame: Array, matrices: Array) -> Array:
         return congruence(frame, matrices).reshape(-1, self.size)
+
+    def _diagonal(self, frame: Array, values: Array) -> Array:
+        return self._moved(frame, values[:, None] * np.eye(self.n))
 
     def _at_identity(self, state: Factored, vectors: Array) -> Array:
         return congruence(state.inverse, self._matrices(vectors))
@@ -73,9 +85,9 @@ class SPD(Geometry):
     def sharp(self, state: Factored, covectors: Array) -> Array:
         return self._moved(state.cov, self._matrices(covectors))
 
-    def metric_gradient(self, state: Factored, left: Array, right: Array) -> Array:
-        product = self._at_identity(state, left) @ self._at_identity(state, right)
-        return self._moved(state.inverse.mT, -2 * product)
+    def connection(self, state: Factored, v: Array, w: Array) -> Array:
+        product = self._at_identity(state, v) @ self._at_identity(state, w)
+        return self._moved(state.inverse.mT, -product)
 
     def curvature(self, state: Factored, a: Array, b: Array, c: Array) -> Array:
         A, B, C = (self._at_identity(state, vectors) for vectors in (a, b, c))
@@ -102,11 +114,36 @@ class SPD(Geometry):
 
     def log(self, start: Factored, end: Factored) -> Array:
         _, logs, frame = diagonalize(start, end, with_frame=True)
-        return self._moved(frame, 2 * logs[:, None] * np.eye(self.n))
+        return self._diagonal(frame, 2 * logs)
 
     def squared_dist(self, start: Factored, end: Factored) -> Array:
         logs = 2 * diagonalize(start, end).logs
         return dot(logs, logs)
+
+    def exp_pullback(
+        self, state: Factored, velocity: Array, covector: Array
+    ) -> tuple[Array, Array]:
+        end_frame, values, basis = self._half_way(state, velocity)
+        carried, frame = congruence(end_frame.mT, self._matrices(covector)), state.factor @ basis
+        sinc, cosine = _growth(values / 2)
+        return self._moved(frame, sinc * carried), self._moved(frame, cosine * carried)
+
+    def log_pullback(self, start: Factored, end: Factored) -> tuple[Array, Pull]:
+        _, logs, frame = diagonalize(start, end, with_frame=True)
+        dual, (sinc, cosine) = dual_frame(start, frame), _growth(logs)
+        end_dual = dual * np.exp(-logs)[:, None]
+
+        def pull(vectors: Array) -> tuple[Array, Array]:
+            by_end = congruence(dual.mT, self._matrices(vectors)) / sinc
+            return self._moved(frame, -cosine * by_end), self._moved(end_dual, by_end)
+
+        return self._diagonal(frame, 2 * logs), pull
+
+    def dist_gradients(self, start: Factored, end: Factored) -> tuple[Array, Array, Array]:
+        _, logs, frame = diagonalize(start, end, with_frame=True)
+        dual = dual_frame(start, frame)
+        by_end = self._diagonal(dual * np.exp(-logs)[:, None], 4 * logs)
+        return 4 * dot(logs, logs), self._diagonal(dual, -4 * logs), by_end
 
     def part_squared_dists(self, start: Factored, end: Factored) -> Array:
         if self.n_parts == 1:

@@ -6,7 +6,7 @@ import autograd.numpy as anp
 import numpy as np
 
 from geomstats_warped.numerics.covariance import ROUNDING
-from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.fibers.space_form import SpaceForm
 from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
 
 
@@ -62,7 +62,7 @@ def heading(start: Array, end: Array) -> Array:
     return direction
 
 
-class Sphere(Geometry):
+class Sphere(SpaceForm):
     """Unit vectors of ℝ^size. Vectors that are not tangent are projected."""
 
     constant_curvature = 1
@@ -106,8 +106,8 @@ class Sphere(Geometry):
     def inner(self, state: Array, left: Array, right: Array) -> Array:
         return dot(left, right)
 
-    def metric_gradient(self, state: Array, left: Array, right: Array) -> Array:
-        return np.zeros_like(left)
+    def connection(self, state: Array, v: Array, w: Array) -> Array:
+        return np.zeros_like(v)
 
     def curvature(self, state: Array, a: Array, b: Array, c: Array) -> Array:
         return dot(b, c)[:, None] * a - dot(a, c)[:, None] * b
@@ -122,10 +122,18 @@ class Sphere(Geometry):
     def squared_dist(self, start: Array, end: Array) -> Array:
         return angle(start, end) ** 2
 
-    def transport(self, state: Array, velocity: Array, vectors: Array) -> Array:
+    def _turn(self, state: Array, velocity: Array) -> tuple[Array, Array]:
+        """Return the directions of geodesics, and how much those change on the way."""
         direction, arc = unit(velocity)
-        turn = (np.cos(arc) - 1)[:, None] * direction - np.sin(arc)[:, None] * state
+        return direction, (np.cos(arc) - 1)[:, None] * direction - np.sin(arc)[:, None] * state
+
+    def transport(self, state: Array, velocity: Array, vectors: Array) -> Array:
+        direction, turn = self._turn(state, velocity)
         return vectors + dot(vectors, direction)[:, None] * turn
+
+    def _carry_back(self, state: Array, velocity: Array, covector: Array) -> Array:
+        direction, turn = self._turn(state, velocity)
+        return reject(covector + dot(covector, turn)[:, None] * direction, state)
 
     def centroid(self, points: Array, average: Any) -> Array:
         return self.project(average @ points)

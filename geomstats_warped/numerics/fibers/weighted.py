@@ -4,18 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.geometry import Geometry, Pull, State
 from geomstats_warped.numerics.rows import Array
-
-
-def weighted_metric_gradient(
-    base: Geometry, state: State, left: Array, right: Array, weights: Array
-) -> Array:
-    """Differentiate Σ w_q ⟨left, right⟩_q, whose parts may turn with the point."""
-    return 0.5 * (
-        base.metric_gradient(state, base.scale_parts(state, left, weights), right)
-        + base.metric_gradient(state, left, base.scale_parts(state, right, weights))
-    )
 
 
 class Weighted(Geometry):
@@ -63,14 +53,11 @@ class Weighted(Geometry):
     def sharp(self, state: State, covectors: Array) -> Array:
         return self._scaled(state, self._base.sharp(state, covectors), -2)
 
-    def metric_gradient(self, state: State, left: Array, right: Array) -> Array:
-        return weighted_metric_gradient(self._base, state, left, right, self._betas**2)
+    def connection(self, state: State, v: Array, w: Array) -> Array:
+        return self._base.connection(state, v, self._scaled(state, w, 2))
 
     def curvature(self, state: State, a: Array, b: Array, c: Array) -> Array:
         return self._base.curvature(state, a, b, c)
-
-    def centered(self, state: State) -> State:
-        return self._base.centered(state)
 
     def exp(self, state: State, velocity: Array) -> Array:
         return self._base.exp(state, velocity)
@@ -83,6 +70,26 @@ class Weighted(Geometry):
 
     def transport(self, state: State, velocity: Array, vectors: Array) -> Array:
         return self._base.transport(state, velocity, vectors)
+
+    def exp_pullback(self, state: State, velocity: Array, covector: Array) -> tuple[Array, Array]:
+        by_velocity, by_start = self._base.exp_pullback(state, velocity, covector)
+        return self._scaled(state, by_velocity, -2), self._scaled(state, by_start, -2)
+
+    def log_pullback(self, start: State, end: State) -> tuple[Array, Pull]:
+        velocity, base_pull = self._base.log_pullback(start, end)
+
+        def pull(vectors: Array) -> tuple[Array, Array]:
+            by_start, by_end = base_pull(self._scaled(start, vectors, 2))
+            return self._scaled(start, by_start, -2), by_end
+
+        return velocity, pull
+
+    def dist_gradients(self, start: State, end: State) -> tuple[Array, Array, Array]:
+        if self._base.n_parts > 1:
+            return super().dist_gradients(start, end)
+        squares, by_start, by_end = self._base.dist_gradients(start, end)
+        scale = self._betas.item() ** 2
+        return scale * squares, scale * by_start, scale * by_end
 
     @property
     def typical_curvature(self) -> float:
@@ -109,12 +116,6 @@ class Dilated(Weighted):
 
     def inner(self, state: State, left: Array, right: Array) -> Array:
         return self._scale * self._base.inner(state, left, right)
-
-    def step_scale(self, state: State) -> Array | float:
-        return self._stretch * self._base.step_scale(state)
-
-    def flow(self, state: State, velocity: Array) -> tuple[Array, Array]:
-        return self._base.flow(state, velocity)
 
     def sketch(self, state: State, center: State) -> Array:
         return self._stretch * self._base.sketch(state, center)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geomstats_warped.numerics.covariance import ROUNDING
-from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.geometry import Geometry, Pull
 from geomstats_warped.numerics.rows import Array, dot, ratio, require
 from geomstats_warped.numerics.warped import half_plane
 from geomstats_warped.numerics.warped.profile import Link, Shot, rotate
@@ -19,6 +19,22 @@ class Diagonal(NamedTuple):
     mean: Array
     variance: Array
     std: Array
+
+
+def _heading(length: Array, rise: Array, run: Array) -> Array:
+    """Return directions as rise + i run, so that products turn vectors. No motion is a rise."""
+    return np.where(length == 0, 1.0, rise + 1j * run)
+
+
+def _growth(length: Array) -> tuple[Array, Array]:
+    """Return sinh(r)/r and cosh r, as Jacobi fields grow at the curvature −½."""
+    r = length / ROOT_2
+    return ratio(np.sinh(r), r, 1.0), np.cosh(r)
+
+
+def _across(components: Array, factor: Array) -> Array:
+    """Multiply the second of the components, along + i across, by `factor`."""
+    return components.real + 1j * (factor * components.imag)
 
 
 class DiagonalGeometry(Geometry):
@@ -81,9 +97,11 @@ class DiagonalGeometry(Geometry):
         """Return orthonormal components (run, rise) in each variable's plane."""
         return self.split(self.whiten(state, vectors))
 
-    def metric_gradient(self, state: Diagonal, left: Array, right: Array) -> Array:
-        (u, x), (v, y) = self._planar(state, left), self._planar(state, right)
-        return self.join(0 * u, -(u * v + 2 * x * y) / state.variance)
+    def connection(self, state: Diagonal, v: Array, w: Array) -> Array:
+        (a, x), (b, y) = self._planar(state, v), self._planar(state, w)
+        return self.join(
+            (a * y - b * x) / (ROOT_2 * state.std), -(a * b / 2 + x * y) / state.variance
+        )
 
     def curvature(self, state: Diagonal, a: Array, b: Array, c: Array) -> Array:
         (u, x), (v, y), (w, z) = (self._planar(state, t) for t in (a, b, c))
@@ -96,9 +114,6 @@ class DiagonalGeometry(Geometry):
         link = Link(length, ratio(rise, length), ratio(run, length))
         shot = half_plane.shoot(ROOT_2, state.std, link)
         return link, shot, Diagonal(state.mean + shot.travel, shot.sigma**2, shot.sigma)
-
-    def centered(self, state: Diagonal) -> Diagonal:
-        return state._replace(mean=np.zeros_like(state.mean))
 
     def exp(self, state: Diagonal, velocity: Array) -> Array:
         return self.join(*self._shoot(state, velocity)[2][:2])
@@ -124,6 +139,38 @@ class DiagonalGeometry(Geometry):
     def squared_dist(self, start: Diagonal, end: Diagonal) -> Array:
         lengths = self._offsets(start, end)[0]
         return dot(lengths, lengths)
+
+    def _vectors(self, state: Diagonal, components: Array) -> Array:
+        """Return the vectors with the components rise + i run."""
+        return self.unwhiten(state, self.join(components.imag, components.real))
+
+    def exp_pullback(
+        self, state: Diagonal, velocity: Array, covector: Array
+    ) -> tuple[Array, Array]:
+        link, shot, end = self._shoot(state, velocity)
+        run, rise = self.split(self.unwhiten(end, covector))
+        carried = (rise + 1j * run) * (shot.rise - 1j * shot.run)
+        heading, (sinc, cosine) = _heading(link.length, link.rise, link.run), _growth(link.length)
+        return (
+            self._vectors(state, heading * _across(carried, sinc)),
+            self._vectors(state, heading * _across(carried, cosine)),
+        )
+
+    def log_pullback(self, start: Diagonal, end: Diagonal) -> tuple[Array, Pull]:
+        length, climb, shift = self._offsets(start, end)
+        heading = _heading(length, *half_plane.heading(ROOT_2, start.std, climb, shift))
+        back_rise, back_run = half_plane.heading(ROOT_2, end.std, -climb, -shift)
+        arrival, (sinc, cosine) = _heading(length, -back_rise, -back_run), _growth(length)
+
+        def pull(vectors: Array) -> tuple[Array, Array]:
+            run, rise = self._planar(start, vectors)
+            by_end = _across((rise + 1j * run) * heading.conj(), 1 / sinc)
+            return (
+                self._vectors(start, -heading * _across(by_end, cosine)),
+                self.flat(end, self._vectors(end, arrival * by_end)),
+            )
+
+        return self._vectors(start, length * heading), pull
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Return Galperin's centroids: mean directions in Minkowski space."""

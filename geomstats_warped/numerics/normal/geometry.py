@@ -6,12 +6,13 @@ import numpy as np
 
 from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE
-from geomstats_warped.numerics.geometry import TYPICAL_CURVATURE, Geometry
+from geomstats_warped.numerics.geometry import TYPICAL_CURVATURE, Geometry, Pull
 from geomstats_warped.numerics.linalg import matvec, outer, sym
-from geomstats_warped.numerics.normal import bounds, legs, reduction, shortest
-from geomstats_warped.numerics.normal.flow import Motion, flow
+from geomstats_warped.numerics.normal import bounds, jacobi, legs, reduction, shortest
+from geomstats_warped.numerics.normal.flow import flow
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
+from geomstats_warped.numerics.principal import Principal, dual_frame
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.stacks import transform
 
@@ -94,32 +95,23 @@ class NormalGeometry(Geometry):
         u, V = self.split(covectors)
         return transform(state.cov.cov, u, 2 * V)
 
-    def metric_gradient(self, state: Normals, left: Array, right: Array) -> Array:
-        (u, U), (v, V) = self._at_identity(state, left), self._at_identity(state, right)
-        return transform(state.cov.inverse.mT, 0 * u, -outer(u, v) - U @ V)
+    def connection(self, state: Normals, v: Array, w: Array) -> Array:
+        (x, B), (y, C) = self._at_identity(state, v), self._at_identity(state, w)
+        by_mean, by_cov = matvec(C, x) - matvec(B, y), -outer(y, x) - B @ C
+        return 0.5 * transform(state.cov.inverse.mT, by_mean, by_cov)
 
     def curvature(self, state: Normals, a: Array, b: Array, c: Array) -> Array:
         x, y, z = (self._at_identity(state, vectors) for vectors in (a, b, c))
         (u, U), (v, V) = _second_derivative(x, y, z), _second_derivative(y, x, z)
         return transform(state.cov.factor, u - v, U - V)
 
-    def _follow(self, state: Normals, velocity: Array, with_velocity: bool) -> tuple[Array, Motion]:
-        end = flow(state.cov.factor, *self._at_identity(state, velocity), with_velocity)
-        return self.join(state.mean + end.shift, covariance.from_factor(end.frame)), end
-
-    def centered(self, state: Normals) -> Normals:
-        return state._replace(mean=np.zeros_like(state.mean))
-
     def exp(self, state: Normals, velocity: Array) -> Array:
-        return self._follow(state, velocity, False)[0]
-
-    def flow(self, state: Normals, velocity: Array) -> tuple[Array, Array]:
-        points, end = self._follow(state, velocity, True)
-        return points, transform(end.frame, end.x, end.B)
+        end = flow(state.cov.factor, *self._at_identity(state, velocity))
+        return self.join(state.mean + end.shift, covariance.from_factor(end.frame))
 
     def log(self, start: Normals, end: Normals) -> Array:
         mean, logs, frame = reduction.principal(start, end, with_frame=True)
-        return transform(frame, *shortest.velocity(mean, logs))
+        return transform(frame, *shortest.geodesic(mean, logs)[1:])
 
     def squared_dist(self, start: Normals, end: Normals) -> Array:
         mean, logs, _ = reduction.principal(start, end)
@@ -136,6 +128,19 @@ class NormalGeometry(Geometry):
 
     def long_transport(self, start: Normals, end: Normals, vectors: Array) -> Array:
         return legs.carry(start, end, *self.split(vectors))
+
+    def exp_pullback(self, state: Normals, velocity: Array, covector: Array) -> tuple[Array, Array]:
+        return jacobi.exp_pullback(state, velocity, covector)
+
+    def log_pullback(self, start: Normals, end: Normals) -> tuple[Array, Pull]:
+        return jacobi.log_pullback(start, end)
+
+    def dist_gradients(self, start: Normals, end: Normals) -> tuple[Array, Array, Array]:
+        mean, logs, frame = reduction.principal(start, end, with_frame=True)
+        squares, x, B = shortest.geodesic(mean, logs)
+        return squares, *reduction.invariant_gradients(
+            Principal(mean, logs, dual_frame(start.cov, frame)), -2 * x, -B
+        )
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Return the geodesic midpoints of the two Kullback–Leibler centroids."""

@@ -94,6 +94,11 @@ def squared_dist(mean: Array, logs: Array) -> Array:
     return compression.solve(_solve, mean, logs)[0]
 
 
+def geodesic(mean: Array, logs: Array) -> Solution:
+    """Return the squared distances, and the velocities (x, B) that `velocity` gives."""
+    return compression.solve(_solve, mean, logs, True)
+
+
 def velocity(mean: Array, logs: Array) -> tuple[Array, Array]:
     """Return the velocities (x, B) at N(0, I) of the shortest geodesics to those normals."""
     return compression.solve(_solve, mean, logs, True)[1:]

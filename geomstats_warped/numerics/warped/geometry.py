@@ -9,7 +9,6 @@ import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.covariance import ROUNDING
-from geomstats_warped.numerics.fibers.weighted import weighted_metric_gradient
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, dot, ratio, require, rows_of, take
 from geomstats_warped.numerics.warped.profile import Link, Profile, Shot
@@ -212,6 +211,15 @@ class WarpedGeometry(Geometry):
                     shift = fiber.scale_parts(location, velocity[rows], ratio(shares, dists[rows]))
                     points[rows, columns, :-1] = fiber.exp(location, shift)
         return points
+
+    def connection(self, state: Scaled, v: Array, w: Array) -> Array:
+        raise NotImplementedError
+
+    def exp_pullback(self, state: Scaled, velocity: Array, covector: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+    def log_pullback(self, start: Scaled, end: Scaled) -> tuple[Array, Any]:
+        raise NotImplementedError
 
     def centroid(self, points: Array, average: Any) -> Array:
         sigma = np.clip(np.exp(average @ np.log(points[:, -1])), *self.profile.bounds)

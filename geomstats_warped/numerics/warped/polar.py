@@ -244,6 +244,15 @@ class PolarGeometry(Geometry):
                 points[:, index] = self.exp(near, shares[index] * velocity)
         return points
 
+    def connection(self, state: Polar, v: Array, w: Array) -> Array:
+        raise NotImplementedError
+
+    def exp_pullback(self, state: Polar, velocity: Array, covector: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+    def log_pullback(self, start: Polar, end: Polar) -> tuple[Array, Any]:
+        raise NotImplementedError
+
     def centroid(self, points: Array, average: Any) -> Array:
         """Average in the normal coordinates of a flat model with the same β."""
         state = self.prepare(points)
