@@ -28,9 +28,9 @@ def test_page(page):
     assert result.returncode == 0, result.stderr
 
 
-def test_the_pytorch_backend_is_refused_at_import():
-    result = python("import geomstats_warped", GEOMSTATS_BACKEND="pytorch")
-    assert "does not support geomstats' PyTorch backend" in result.stderr
+def test_pytorch_is_never_imported_first():
+    code = "import sys, geomstats_warped as gw; gw.learning; print('torch' in sys.modules)"
+    assert python(code, GEOMSTATS_BACKEND="numpy").stdout.startswith("False")
 
 
 def test_estimators_and_plotting_load_on_demand():
