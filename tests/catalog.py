@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import autograd.numpy as anp
+import geomstats.backend as gs
 import numpy as np
 from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.hyperboloid import Hyperboloid
@@ -88,8 +89,8 @@ def separated(space, n_clusters, count, spread=0.05, gap=1.0):
     direction = gap * space.metric.random_unit_tangent_vec(start)
     times = np.arange(n_clusters) - (n_clusters - 1) / 2
     centers = space.metric.geodesic(start, initial_tangent_vec=direction)(times)
-    points = np.vstack([cluster(space, c, spread, count) for c in centers])
-    return points, np.repeat(np.arange(n_clusters), count)
+    points = gs.vstack([cluster(space, c, spread, count) for c in centers])
+    return points, gs.array(np.repeat(np.arange(n_clusters), count))
 
 
 def mapped(space, points, matrix, shift=0.0):

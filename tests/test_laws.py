@@ -2,6 +2,7 @@
 
 import inspect
 
+import geomstats.backend as gs
 import numpy as np
 import pytest
 from geomstats.test import vectorization
@@ -117,7 +118,7 @@ def test_distance_is_a_metric(space, seed, bound):
     dist = space.metric.dist
     direct = dist(a, b)
     assert_allclose(direct, dist(b, a), rtol=1e-10)
-    assert np.all(direct <= (dist(a, c) + dist(c, b)) * (1 + 1e-10))
+    assert gs.all(direct <= (dist(a, c) + dist(c, b)) * (1 + 1e-10))
 
 
 @draws
@@ -127,7 +128,7 @@ def test_exp_undoes_log(space, seed, bound):
     metric = space.metric
     velocity, length = metric.log(b, a), metric.dist(a, b)
     assert_allclose(metric.norm(velocity, a), length, rtol=1e-10)
-    assert np.all(metric.dist(metric.exp(velocity, a), b) < 1e-9 * length)
+    assert gs.all(metric.dist(metric.exp(velocity, a), b) < 1e-9 * length)
     assert_allclose(metric.dist(a, metric.exp(0.3 * velocity, a)), 0.3 * length, 1e-9)
 
 
@@ -158,7 +159,7 @@ def test_transport_agrees_with_the_pole_ladder(space):
 def test_curvature_is_the_defect_of_small_triangles(space):
     metric, point, step = space.metric, space.random_point(), 0.01
     a, b = metric.random_unit_tangent_vec(point, 2)
-    sides = np.array([step, -step])[:, None]
+    sides = gs.array([step, -step])[:, None]
     gap = metric.squared_dist(metric.exp(sides * a, point), metric.exp(sides * b, point))
     defect = step**2 * metric.squared_norm(a - b, point) - gap.mean()
     area = 1 - metric.inner_product(a, b, point) ** 2

@@ -1,5 +1,6 @@
 """geomstats' own learners run unchanged on every space."""
 
+import geomstats.backend as gs
 import numpy as np
 import pytest
 from geomstats.learning.agglomerative_hierarchical_clustering import (
@@ -30,7 +31,7 @@ from tests.catalog import cluster, separated
 def test_means_find_the_centre_of_a_symmetric_sample(space):
     center, dist = space.random_point(), space.metric.dist
     offsets = 0.2 * space.random_tangent_vec(center, 3)
-    points = space.metric.exp(np.vstack([offsets, -offsets]), center)
+    points = space.metric.exp(gs.vstack([offsets, -offsets]), center)
     assert dist(FrechetMean(space).fit(points).estimate_, center) < 0.02
     assert dist(FrechetMean(space, method="adaptive").fit(points).estimate_, center) < 1e-3
     batch = FrechetMean(space, method="batch").fit(points[:, None]).estimate_
@@ -77,14 +78,14 @@ def test_tangent_transformers(space):
 
 
 def test_wrapped_gaussian_process(space):
-    start, times = space.random_point(), np.linspace(0, 1, 6)[:, None]
+    start, times = space.random_point(), gs.linspace(0, 1, 6)[:, None]
     points = space.metric.exp(times * space.random_tangent_vec(start), start)
-    model = WrappedGaussianProcess(space, lambda t: np.tile(start, (len(t), 1)))
+    model = WrappedGaussianProcess(space, lambda t: gs.tile(start, (len(t), 1)))
     assert space.metric.dist(model.fit(times, points).predict(times), points).max() < 1e-2
 
 
 def test_extrinsic_geodesic_regression(space):
-    start, times = space.random_point(bound=0.3), np.linspace(-1, 1, 5)
+    start, times = space.random_point(bound=0.3), gs.linspace(-1, 1, 5)
     points = space.metric.exp(0.2 * times[:, None] * space.random_tangent_vec(start), start)
     model = GeodesicRegression(space, initialization="frechet")
     model.optimizer.options["maxiter"] = 4
