@@ -24,6 +24,8 @@ def code_of(page):
 
 @pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
 def test_page(page):
+    if "import torch" in code_of(page):
+        pytest.importorskip("torch")
     result = python(code_of(page), MPLBACKEND="Agg")
     assert result.returncode == 0, result.stderr
 

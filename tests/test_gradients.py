@@ -10,7 +10,6 @@ from geomstats.geometry.hyperboloid import Hyperboloid
 from geomstats.geometry.hypersphere import Hypersphere
 from geomstats.geometry.spd_matrices import SPDLogEuclideanMetric, SPDMatrices
 from geomstats.geometry.special_orthogonal import SpecialOrthogonal
-from geomstats.learning.geodesic_regression import GeodesicRegression
 from numpy.testing import assert_allclose
 
 import geomstats_warped as gw
@@ -183,16 +182,6 @@ def test_gradients_through_a_foreign_fibre_are_right_or_refused_with_the_reason(
             right.add(name)
         except NotImplementedError as error:
             assert type(fiber.metric).__name__ in str(error)  # noqa: PT017
-    print(right)
     assert right >= {"dist", "squared_dist", "dist_pairwise", "pack", "unpack"}
-
-
-@pytest.mark.skipif(not gs.has_autodiff(), reason="needs GEOMSTATS_BACKEND=autograd")
-def test_riemannian_geodesic_regression(space):
-    start, times = space.random_point(bound=0.3), np.linspace(-1, 1, 5)
-    velocity = 0.3 * space.metric.random_unit_tangent_vec(start)
-    points = space.metric.exp(times[:, None] * velocity, start)
-    model = GeodesicRegression(space, method="riemannian", initialization="frechet")
-    model.set(tol=1e-8).fit(times, points)
-    assert space.metric.dist(model.intercept_, start) < 1e-2
-    assert space.metric.dist(model.predict(times), points).max() < 1e-2
+    if gs.__name__.endswith("autograd") and type(fiber) is not SPDMatrices:
+        assert right >= {"exp", "log", "inner_product", "karcher_mean"}
