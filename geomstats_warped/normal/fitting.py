@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_finite, as_real, check
+from geomstats_warped._base.autodiff import differentiable, methods_in_any_framework
 from geomstats_warped._base.family import IDENTICAL, Family, require_spread
+from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.normal import moments
 from geomstats_warped.numerics.rows import Array, RowError, require
 
@@ -29,12 +31,15 @@ def as_shrinkage(value: Any) -> float | str:
     return as_real(value, "shrinkage", 0, 1)
 
 
+@methods_in_any_framework
 class ShrinkableFamily(Family):
     """Normals whose fit offers shrinkage."""
 
     sample_dim: int
     #: Where a point holds its variances.
     _variances: slice
+    #: The variables whose means are fitted. A point starts with those means.
+    _free = slice(None)
 
     def maximum_likelihood_fit(
         self,
@@ -65,6 +70,11 @@ class ShrinkableFamily(Family):
         Returns
         -------
         point : array, shape=[..., size]
+
+        Notes
+        -----
+        The fit has derivatives by `samples` and `weights`. It jumps when a constant variable
+        starts to vary, so there they hold along the moves that keep it constant.
         """
         shrinkage = as_shrinkage(shrinkage)
         if scales is not None:
@@ -103,6 +113,30 @@ class ShrinkableFamily(Family):
         self._geometry.prepare(points)
         return points
 
+    def _fit_pullback(
+        self,
+        samples: Array,
+        weights: Array,
+        points: Array,
+        covectors: Array,
+        shrinkage: float | str = 0.0,
+    ) -> tuple[Array, Array]:
+        n, free = self.sample_dim, self._free
+        offsets, by_mean = samples - self._means(points)[:, None], np.zeros((len(points), n))
+        # Far from the origin, a fitted mean is rounded by much more than the offsets are.
+        offsets[:, :, free] -= (weights[:, None] @ offsets)[:, :, free]
+        by_mean[:, free], by_cov = np.hsplit(covectors, [len(range(n)[free])])
+        direct: Array | float = 0.0
+        if by_cov.shape[1] > n:
+            by_cov = linalg.sym(by_cov.reshape(-1, n, n))
+            if isinstance(shrinkage, str):
+                cov = (offsets.mT * weights[:, None]) @ offsets
+                by_cov, direct = moments.auto_pullback(cov, weights, by_cov)
+            elif shrinkage:
+                by_cov *= np.where(np.eye(n), 1.0, 1 - shrinkage)
+        by_samples, by_weights = moments.pullback(offsets, weights, by_mean, by_cov)
+        return by_samples, by_weights + direct
+
     def _draft(self, samples: Any, weights: Any, shrinkage: float | str) -> Array:
         """Fit sets of samples, each on its own. With shrinkage, `_fill` must follow."""
 
@@ -114,9 +148,8 @@ class ShrinkableFamily(Family):
                 raise RowError(error.row, cause, error.kind) from None
 
         shrunk = functools.partial(self._estimate, shrinkage=shrinkage)
-        return self._fit_sets(
-            shrunk if shrinkage else unshrunk, self._fit_pullback, samples, weights
-        )
+        pull = functools.partial(self._fit_pullback, shrinkage=shrinkage)
+        return self._fit_sets(shrunk if shrinkage else unshrunk, pull, samples, weights)
 
     def _scales(self, drafts: Array) -> Array:
         """Return the default scales of the variables, from rows of `_draft`."""
@@ -125,18 +158,47 @@ class ShrinkableFamily(Family):
         require(np.array([scales.any()]), IDENTICAL)
         return np.where(scales > 0, scales, np.where(means[0] ** 2 > 0, np.abs(means[0]), 1.0))
 
+    def _scales_pullback(self, drafts: Array, by_squares: Array) -> Array:
+        """Return the derivative of ``by_squares · _scales²`` by the rows of `_draft`."""
+        means, gradient = self._means(drafts), np.zeros(drafts.shape)
+        is_pooled = moments.pooled_scales(means, drafts[:, self._variances]) > 0
+        offsets, share = means - means[0], by_squares / len(drafts)
+        by_means = 2 * share * np.where(is_pooled, offsets - offsets.mean(axis=0), means)
+        by_free = by_means[:, self._free]
+        gradient[:, : by_free.shape[1]], gradient[:, self._variances] = by_free, share * is_pooled
+        return gradient
+
     def _fill(self, drafts: Array, shrinkage: float | str, scales: Any, name: str) -> Array:
-        """Give constant variables a variance, in place, and return valid points."""
+        """Give constant variables a variance, in place unless traced, and return valid points."""
         if not shrinkage:
             return drafts
-        rows = drafts.reshape(-1, *self.shape)
         share = AUTO_SHARE if isinstance(shrinkage, str) else shrinkage
-        variances = rows[:, self._variances]
-        has_constants = not variances.all()
-        if has_constants:
-            with batching.blame(name, drafts.shape[:-1]):
-                scales = self._scales(rows) if scales is None else scales
-                np.copyto(variances, share * scales**2, where=variances == 0)
-        if has_constants or share < SAFE_SHRINKAGE:
-            batching.validate([batching.points(self._geometry, drafts, name)])
-        return drafts
+
+        def forward(drafts: Array) -> Array:
+            rows = drafts.reshape(-1, *self.shape)
+            variances = rows[:, self._variances]
+            has_constants = not variances.all()
+            if has_constants:
+                with batching.blame(name, drafts.shape[:-1]):
+                    own = self._scales(rows) if scales is None else scales
+                    np.copyto(variances, share * own**2, where=variances == 0)
+            if has_constants or share < SAFE_SHRINKAGE:
+                batching.validate([batching.points(self._geometry, drafts, name)])
+            return drafts
+
+        def backward(cotangent: Array, _: None, drafts: Array) -> list[Array]:
+            rows = drafts.reshape(-1, *self.shape)
+            constant = rows[:, self._variances] == 0
+            if not constant.any():
+                return [cotangent]
+            gradient = cotangent.reshape(rows.shape).astype(float)
+            by_variances = gradient[:, self._variances]
+            by_squares = share * by_variances.sum(axis=0, where=constant)
+            by_variances[constant] = 0.0
+            if scales is None:
+                gradient += self._scales_pullback(rows, by_squares)
+            return [gradient.reshape(drafts.shape)]
+
+        return differentiable(
+            forward, backward, drafts, keeping=lambda d: (forward(d.copy()), None)
+        )

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
+from geomstats_warped._base import batching
+from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.scaling import scalable
 from geomstats_warped.numerics.normal import bounds
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
-from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.storage import recorded
 
@@ -21,6 +22,7 @@ class Bounds(NamedTuple):
     upper: Array
 
 
+@methods_in_any_framework
 class MultivariateNormalMetric(Metric):
     """The Fisher–Rao metric, ``|(u, V)|² = uᵀΣ⁻¹u + ½ tr (Σ⁻¹V)²``.
 
@@ -58,11 +60,14 @@ class MultivariateNormalMetric(Metric):
         It is a metric in its own right, is affine-invariant, and is tight for
         near pairs. For very far means it tends to `dist` over √2.
         """
-
-        def kernel(start: Normals, end: Normals) -> Array:
-            return bounds.calvo_oller(*bounds.diagonal_form(start, end))
-
-        return self._between(kernel, (), point_a=point_a, point_b=point_b)
+        return batching.scalar_function(
+            bounds.calvo_oller,
+            bounds.calvo_oller_gradients,
+            lambda a, b: [self._points(a, "point_a"), self._points(b, "point_b")],
+            [point_a, point_b],
+            self._geometry.footprint,
+            costly=True,
+        )
 
 
 def _stores_covariance(space: Any) -> bool:

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_count
+from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped.normal.fitting import ShrinkableFamily
 from geomstats_warped.normal.metric import MultivariateNormalMetric
 from geomstats_warped.numerics import linalg
@@ -16,6 +17,7 @@ from geomstats_warped.numerics.rows import Array
 from geomstats_warped.storage import recorded
 
 
+@methods_in_any_framework
 class MultivariateNormalDistributions(ShrinkableFamily):
     """Normal distributions with full covariance, under the Fisher–Rao metric.
 
@@ -55,10 +57,9 @@ class MultivariateNormalDistributions(ShrinkableFamily):
         n = self.sample_dim
         return batching.concatenate(mean=(mean, (n,)), cov=(cov, (n, n)))
 
-    def unpack(self, point: ArrayLike) -> tuple[Array, Array]:
+    def unpack(self, point: ArrayLike) -> tuple[Array, ...]:
         """Return the means (..., n) and covariances (..., n, n) of points or vectors."""
-        rows, n = self._copy(point), self.sample_dim
-        return rows[..., :n], rows[..., n:].reshape(*rows.shape[:-1], n, n)
+        return self._split(point, self.support_shape, 2 * self.support_shape)
 
     def _match(self, mean: Array, cov: Array) -> Array:
         return self._geometry.join(mean, cov)
@@ -75,8 +76,14 @@ class MultivariateNormalDistributions(ShrinkableFamily):
     def _entropy(self, law: Normals) -> Array:
         return density.entropy(linalg.diagonal(law.cov.factor))
 
+    def _entropy_gradient(self, law: Normals) -> Array:
+        return self._geometry.join(np.zeros(law.mean.shape), density.precision(law) / 2)
+
     def _kl_divergence(self, law_a: Normals, law_b: Normals) -> Array:
         return divergences.kl(law_a, law_b)
+
+    def _kl_gradients(self, law_a: Normals, law_b: Normals) -> tuple[Array, Array]:
+        return divergences.kl_gradients(law_a, law_b)
 
     def _sample(self, law: Normals, count: int, rng: np.random.Generator) -> Array:
         return density.draw(law, count, rng)

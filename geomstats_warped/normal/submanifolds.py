@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_count, as_finite
+from geomstats_warped._base.autodiff import detached, differentiable, methods_in_any_framework
 from geomstats_warped._base.family import Family
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.normal.fitting import ShrinkableFamily
@@ -20,7 +21,7 @@ from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.normal import density, divergences
 from geomstats_warped.numerics.normal.diagonal import Diagonal, DiagonalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.rows import Array, dot, take
 from geomstats_warped.storage import recorded
 
 
@@ -32,6 +33,7 @@ class NormalSubmanifoldMetric(Metric):
         super().__init__(space)
 
 
+@methods_in_any_framework
 class NormalSubmanifold(Family):
     """Normals of which some entries of ``[mean, cov.ravel()]`` are fixed.
 
@@ -53,19 +55,24 @@ class NormalSubmanifold(Family):
         """Return the class of the induced metric."""
         return NormalSubmanifoldMetric
 
+    def _embedded(self, value: ArrayLike, fixed: Array) -> Array:
+        def forward(value: ArrayLike) -> Array:
+            own = as_finite(value, "vector", self.shape)
+            whole = np.zeros(own.shape[:-1] + self.full_space.shape)
+            whole[..., : len(fixed)] = fixed
+            whole[..., self._positions] = own
+            return whole
+
+        return differentiable(forward, lambda whole, *_: [whole[..., self._positions]], value)
+
     def embed_tangent(self, vector: ArrayLike) -> Array:
         """Return tangent vectors as vectors of `full_space`."""
-        own = as_finite(vector, "vector", self.shape)
-        whole = np.zeros(own.shape[:-1] + self.full_space.shape)
-        whole[..., self._positions] = own
-        return whole
+        return self._embedded(vector, np.zeros(0))
 
     def embed(self, point: ArrayLike) -> Array:
         """Return points as points of `full_space`."""
-        batching.validate([batching.points(self._geometry, point, "point")])
-        whole = self.embed_tangent(point)
-        whole[..., : len(self._fixed)] += self._fixed
-        return whole
+        batching.validate([batching.points(self._geometry, detached(point), "point")])
+        return self._embedded(point, self._fixed)
 
     def _log_pdf(self, law: Any, x: Array) -> Array:
         return density.log_pdf(law.mean, law.cov.inverse, x)
@@ -79,13 +86,21 @@ class NormalSubmanifold(Family):
     def _entropy(self, law: Any) -> Array:
         return self.full_space._entropy(law)
 
+    def _entropy_gradient(self, law: Any) -> Array:
+        return self.full_space._entropy_gradient(law)[:, self._positions]
+
     def _kl_divergence(self, law_a: Any, law_b: Any) -> Array:
         return self.full_space._kl_divergence(law_a, law_b)
+
+    def _kl_gradients(self, law_a: Any, law_b: Any) -> tuple[Array, Array]:
+        by_a, by_b = self.full_space._kl_gradients(law_a, law_b)
+        return by_a[:, self._positions], by_b[:, self._positions]
 
     def _sample(self, law: Any, count: int, rng: np.random.Generator) -> Array:
         return density.draw(law, count, rng)
 
 
+@methods_in_any_framework
 class FixedCovarianceNormalDistributions(NormalSubmanifold):
     """Normals with the covariance `cov`. A point is the mean.
 
@@ -109,9 +124,9 @@ class FixedCovarianceNormalDistributions(NormalSubmanifold):
         """Return points from means."""
         return batching.concatenate(mean=(mean, self.shape))
 
-    def unpack(self, point: ArrayLike) -> tuple[Array]:
+    def unpack(self, point: ArrayLike) -> tuple[Array, ...]:
         """Return the means, in a tuple as on every space."""
-        return (self._copy(point),)
+        return self._split(point, self.shape)
 
     def _law(self, points: Array) -> Normals:
         return Normals(points, take(self._cov, np.zeros(len(points), int)))
@@ -122,14 +137,25 @@ class FixedCovarianceNormalDistributions(NormalSubmanifold):
     def _kl_divergence(self, law_a: Array, law_b: Array) -> Array:
         return self._geometry.squared_dist(law_a, law_b) / 2
 
+    def _kl_gradients(self, law_a: Array, law_b: Array) -> tuple[Array, Array]:
+        by_b = self._geometry.flat(law_b, law_b - law_a)
+        return -by_b, by_b
+
     def _fit(self, samples: Array, weights: Array) -> Array:
         return density.center(samples, weights)[0]
 
+    def _fit_pullback(
+        self, samples: Array, weights: Array, points: Array, covectors: Array
+    ) -> tuple[Array, Array]:
+        return linalg.outer(weights, covectors), dot(samples - points[:, None], covectors[:, None])
 
+
+@methods_in_any_framework
 class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
     """Normals with the mean `mean`. A point is ``cov.ravel()``. Totally geodesic."""
 
     is_totally_geodesic = True
+    _free = slice(0)
 
     @recorded
     def __init__(self, mean: ArrayLike, equip: bool = True):
@@ -144,10 +170,9 @@ class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
         """Return points from covariances (..., n, n)."""
         return batching.concatenate(cov=(cov, 2 * self.support_shape))
 
-    def unpack(self, point: ArrayLike) -> tuple[Array]:
+    def unpack(self, point: ArrayLike) -> tuple[Array, ...]:
         """Return the covariances, in a tuple as on every space."""
-        rows = self._copy(point)
-        return (rows.reshape(rows.shape[:-1] + 2 * self.support_shape),)
+        return self._split(point, 2 * self.support_shape)
 
     def _law(self, points: Array) -> Normals:
         return Normals(np.tile(self.mean, (len(points), 1)), self._geometry.prepare(points))
@@ -160,6 +185,7 @@ class FixedMeanNormalDistributions(NormalSubmanifold, ShrinkableFamily):
         return (cov + linalg.outer(offset, offset)).reshape(-1, *self.shape)
 
 
+@methods_in_any_framework
 class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
     """Normals with diagonal covariance. A point is ``[means, variances]``.
 
@@ -168,7 +194,6 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
     """
 
     _geometry: DiagonalGeometry
-    _free = slice(None)
 
     @recorded
     def __init__(self, sample_dim: int, equip: bool = True):
@@ -183,10 +208,9 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
         free = (self.dim - self.sample_dim,)
         return batching.concatenate(mean=(mean, free), variance=(variance, self.support_shape))
 
-    def unpack(self, point: ArrayLike) -> tuple[Array, Array]:
+    def unpack(self, point: ArrayLike) -> tuple[Array, ...]:
         """Return the free means and the variances."""
-        rows = self._copy(point)
-        return rows[..., : -self.sample_dim], rows[..., -self.sample_dim :]
+        return self._split(point, (self.dim - self.sample_dim,), self.support_shape)
 
     def _log_pdf(self, law: Diagonal, x: Array) -> Array:
         return density.log_pdf(law.mean, 1 / law.std, x)
@@ -201,9 +225,20 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
     def _entropy(self, law: Diagonal) -> Array:
         return density.entropy(law.std)
 
+    def _entropy_gradient(self, law: Diagonal) -> Array:
+        return self._geometry.join(np.zeros(law.mean.shape), 0.5 / law.variance)
+
     def _kl_divergence(self, law_a: Diagonal, law_b: Diagonal) -> Array:
         shift = (law_a.mean - law_b.mean) / law_b.std
         return divergences.diagonal_kl(shift, log_ratio(law_a.variance, law_b.variance))
+
+    def _kl_gradients(self, law_a: Diagonal, law_b: Diagonal) -> tuple[Array, Array]:
+        pull = (law_a.mean - law_b.mean) / law_b.variance
+        excess = (law_a.variance - law_b.variance) / law_b.variance
+        return (
+            self._geometry.join(pull, 0.5 * excess / law_a.variance),
+            self._geometry.join(-pull, -0.5 * (excess / law_b.variance + pull**2)),
+        )
 
     def _sample(self, law: Diagonal, count: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((len(law.mean), count, self.sample_dim))

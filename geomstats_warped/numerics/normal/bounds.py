@@ -5,7 +5,7 @@ import numpy as np
 from geomstats_warped.numerics import descent, linalg, stacks
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
-from geomstats_warped.numerics.normal import compression, reduction, shortest
+from geomstats_warped.numerics.normal import compression, invariant, reduction, shortest
 from geomstats_warped.numerics.normal.compression import Solution
 from geomstats_warped.numerics.normal.descent import descend
 from geomstats_warped.numerics.normal.reduction import Normals
@@ -32,19 +32,25 @@ def _is_wide(changes: Array) -> Array:
     return ~(reach < MAX_GRAM_RANGE * (1 + changes.min(axis=1)))
 
 
-def _embedded_square(mean: Array, logs: Array, with_velocity: bool) -> Solution:
-    """Return 2 Σ log² σᵢ(F) for F = [[S, μ], [0, 1]], through FFᵀ − I unless that is wide."""
+def _embedded_spectrum(mean: Array, logs: Array, with_vectors: bool) -> tuple[Array, Array]:
+    """Return the spectrum of log FFᵀ for F = [[S, μ], [0, 1]], by FFᵀ − I unless that is wide."""
     n = mean.shape[1]
     column = np.column_stack([mean, np.ones(len(mean))])
     change = linalg.outer(column, column)
     change[:, range(n), range(n)] += np.expm1(2 * logs)
     change[:, n, n] = 0.0
-    changes = stacks.eigh(change, with_vectors=False)[0]
+    changes, basis = stacks.eigh(change, with_vectors)
     spread, wide = np.log1p(changes), np.flatnonzero(_is_wide(changes))
     if wide.size:
         factor = embedded(np.exp(logs[wide, None]) * np.eye(n), mean[wide])
-        spread[wide] = 2 * np.log(stacks.svd(factor)[1])
-    return 0.5 * dot(spread, spread), mean[:, :0], change[:, :0, :0]
+        left, values, _ = stacks.svd(factor)
+        spread[wide], basis[wide] = 2 * np.log(values), left[:, : basis.shape[1]]
+    return spread, basis
+
+
+def _embedded_square(mean: Array, logs: Array, with_velocity: bool) -> Solution:
+    spread, empty = _embedded_spectrum(mean, logs, False)
+    return 0.5 * dot(spread, spread), mean[:, :0], empty[:, :0, :0]
 
 
 def _fiber_square(mean: Array, logs: Array, with_velocity: bool) -> Solution:
@@ -60,9 +66,24 @@ def diagonal_form(start: Normals, end: Normals) -> tuple[Array, Array]:
     return mean, 2 * logs
 
 
-def calvo_oller(mean: Array, logs: Array) -> Array:
-    """Return the distance between the embeddings in SPD(n + 1), for pairs in diagonal form."""
-    return np.sqrt(compression.solve(_embedded_square, mean, logs / 2)[0])
+def calvo_oller(start: Normals, end: Normals) -> Array:
+    """Return the distance between the embeddings in SPD(n + 1)."""
+    mean, logs, _ = reduction.principal(start, end)
+    return np.sqrt(compression.solve(_embedded_square, mean, logs)[0])
+
+
+def calvo_oller_gradients(start: Normals, end: Normals) -> tuple[Array, Array]:
+    """Return the derivatives of `calvo_oller` by both normals; 0 for equal ones.
+
+    That of its square by the embedding of N(0, I) is −log FFᵀ. The mean stands twice in it.
+    """
+
+    def slope(mean: Array, logs: Array) -> tuple[Array, Array]:
+        spread, basis = _embedded_spectrum(mean, logs, True)
+        whole = linalg.from_spectrum(ratio(-spread, ROOT_2 * norm(spread)[:, None]), basis)
+        return 2 * whole[:, :-1, -1], whole[:, :-1, :-1]
+
+    return invariant.gradients(slope, slope, start, end)
 
 
 def fiber(mean: Array, logs: Array) -> Array:

@@ -38,6 +38,11 @@ def entropy(std: Array) -> Array:
     return np.log(np.sqrt(2 * np.pi * np.e) * std).sum(axis=1)
 
 
+def precision(normals: Normals) -> Array:
+    """Return Σ⁻¹, which is twice the derivative of the entropy by Σ."""
+    return normals.cov.inverse.mT @ normals.cov.inverse
+
+
 def pull(normals: Normals, x: Array) -> Array:
     """Return Σ⁻¹(x − mean)."""
     inverse = normals.cov.inverse
@@ -46,8 +51,8 @@ def pull(normals: Normals, x: Array) -> Array:
 
 def score(normals: Normals, x: Array) -> tuple[Array, Array]:
     """Return the derivatives of the log density by the mean and the covariance."""
-    by_mean, inverse = pull(normals, x), normals.cov.inverse
-    return by_mean, 0.5 * (linalg.outer(by_mean, by_mean) - inverse.mT @ inverse)
+    by_mean = pull(normals, x)
+    return by_mean, 0.5 * (linalg.outer(by_mean, by_mean) - precision(normals))
 
 
 def draw(normals: Normals, count: int, rng: np.random.Generator) -> Array:

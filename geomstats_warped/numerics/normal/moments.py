@@ -56,19 +56,56 @@ def moments(samples: Array, weights: Array) -> tuple[Array, Array]:
     return means, covs
 
 
+def pullback(offsets: Array, weights: Array, by_mean: Array, by_cov: Array) -> tuple[Array, Array]:
+    """Differentiate g · Σ w x + ⟨G, Σ w d dᵀ⟩ by samples and weights: w (g + 2Gd) and d · (g + Gd).
+
+    The offsets d are from a constant or from the weighted mean, whose own motion adds nothing.
+    G is symmetric, or given by its diagonal.
+    """
+    spread = offsets * by_cov[:, None] if by_cov.ndim == 2 else offsets @ by_cov
+    by_samples = spread + by_mean[:, None]
+    by_weights = dot(by_samples, offsets)
+    by_samples += spread
+    by_samples *= weights[:, :, None]
+    return by_samples, by_weights
+
+
+def _correlations(cov: Array) -> tuple[Array, Array, Array]:
+    """Return correlations with a zero diagonal, how many are of moving variables, and 1/σ."""
+    variance = linalg.diagonal(cov)
+    inverse_std, moving = ratio(np.ones(1), np.sqrt(variance)), np.count_nonzero(variance, axis=1)
+    r = cov * inverse_std[:, None] * inverse_std[:, :, None]
+    np.einsum("rii->ri", r)[:] = 0.0
+    return r, moving * (moving - 1), inverse_std
+
+
 def intensity(cov: Array, weights: Array) -> Array:
     """Return the shrinkage Σ Var r / Σ r², over the correlations r of variables that move.
 
     Var r is (1 + r²) Σw², as for a covariance of normal samples. So the result is
     never 0, unlike one from fourth moments.
     """
-    variance = linalg.diagonal(cov)
-    inverse_std, moving = ratio(np.ones(1), np.sqrt(variance)), np.count_nonzero(variance, axis=1)
-    r = cov * inverse_std[:, None] * inverse_std[:, :, None]
-    np.einsum("rii->ri", r)[:] = 0.0
+    r, count, _ = _correlations(cov)
     squares = linalg.frobenius(r, r)
-    noise = (moving * (moving - 1) + squares) * dot(weights, weights)
-    return np.minimum(ratio(noise, squares, 1.0), 1.0)
+    return np.minimum(ratio((count + squares) * dot(weights, weights), squares, 1.0), 1.0)
+
+
+def auto_pullback(cov: Array, weights: Array, by_shrunk: Array) -> tuple[Array, Array]:
+    """Differentiate covariances that are shrunk by their `intensity`, by `cov` and the weights.
+
+    Below its cap of 1, the intensity is (1 + count / Σr²) Σw².
+    """
+    r, count, inverse_std = _correlations(cov)
+    squares, shrinkage = linalg.frobenius(r, r), intensity(cov, weights)
+    apart = 1 - np.eye(cov.shape[1])
+    by_shrinkage = -linalg.frobenius(by_shrunk, apart * cov) * (shrinkage < 1)
+    excess = ratio(by_shrinkage * count, squares)
+    by_squares = -ratio(excess, squares) * dot(weights, weights)
+    # With this diagonal, r is half the derivative of Σr² by the covariance in units of σ.
+    np.einsum("rii->ri", r)[:] = -dot(r, r)
+    by_cov = 2 * by_squares[:, None, None] * r * inverse_std[:, None] * inverse_std[:, :, None]
+    by_cov += by_shrunk * (1 - shrinkage[:, None, None] * apart)
+    return by_cov, 2 * (by_shrinkage + excess)[:, None] * weights
 
 
 def pooled_scales(means: Array, variances: Array) -> Array:
