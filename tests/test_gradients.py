@@ -118,15 +118,24 @@ def test_coincident_points(space):
     assert not grad(lambda p: space.metric.dist_pairwise([p, p]).sum())(point).any()
 
 
-@pytest.mark.parametrize("length", [1e-7, 3, 12])
-def test_the_gradient_of_the_distance_is_the_unit_velocity_at_each_end(length):
-    space = gw.MultivariateNormalDistributions(12)
-    metric, a = space.metric, space.random_point(5)
+@pytest.mark.parametrize("n", [3, 12])
+@pytest.mark.parametrize("length", [1e-7, 3, 6, 12])
+def test_the_gradient_of_the_distance_is_the_unit_velocity_at_each_end(n, length):
+    space = gw.MultivariateNormalDistributions(n)
+    metric, a = space.metric, space.random_point(20)
     b = metric.exp(length * metric.random_unit_tangent_vec(a), a)
     gradients = grad(lambda a, b: metric.dist(a, b).sum(), (0, 1))(a, b)
     for gradient, own, other in zip(gradients, (a, b), (b, a), strict=True):
         heading = metric.normalize(metric.log(other, own), own)
         assert metric.norm(metric.riemannian_gradient(gradient, own) + heading, own).max() < 1e-9
+
+
+def test_the_gradient_of_the_distance_between_normals_in_opposite_units():
+    space, units = gw.MultivariateNormalDistributions(3), np.array([1e-6, 1e6, 1.0])
+    a, b = (catalog.mapped(space, space.random_point(), np.diag(u)) for u in (units, 1 / units))
+    by_end, by_start = grad(space.metric.dist, 1)(a, b), grad(space.metric.dist, 0)(b, a)
+    scales = space.pack(1 / units, np.outer(1 / units, 1 / units))
+    assert_allclose(by_end * scales, by_start * scales, atol=1e-9)
 
 
 def test_tables_of_several_sets():

@@ -42,6 +42,38 @@ def transform(frame: Array, vector: Array, matrix: Array) -> Array:
     return rows
 
 
+@kernel
+def _dual_transform(
+    room: Array,
+    inverses: Array,
+    frames: Array,
+    vectors: Array,
+    matrices: Array,
+    new_vectors: Array,
+    new: Array,
+) -> None:
+    for first in range(0, len(frames), pack_size(room)):
+        work = workspace(room)
+        inverse, matrix = load(work, inverses, first), load(work, matrices, first)
+        turn = dense.product(work, inverse, load(work, frames, first))
+        dual = dense.product(work, inverse.T, turn)
+        dense.congruence(work, matrix, dual, matrix)
+        store(new, first, matrix)
+        if vectors.shape[1]:
+            store(new_vectors, first, dense.product(work, dual, load(work, vectors, first)))
+
+
+def dual_transform(inverse: Array, frame: Array, vector: Array, matrix: Array) -> Array:
+    """Do as `transform` with F⁻ᵀ, which takes covectors out of a frame F.
+
+    FFᵀ is a covariance, and `inverse` is the inverse of any root of that.
+    """
+    count, n, _ = frame.shape
+    rows = np.empty((count, vector.shape[1] + n * n))
+    _dual_transform(memory(n, 8), inverse, frame, vector, matrix, *split(rows, n))
+    return rows
+
+
 def congruence(frame: Array, matrix: Array) -> Array:
     """Return F sym(V) Fᵀ."""
     return transform(frame, matrix[:, 0, :0], matrix).reshape(matrix.shape)

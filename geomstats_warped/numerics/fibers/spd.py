@@ -131,7 +131,7 @@ class SPD(Geometry):
     def log_pullback(self, start: Factored, end: Factored) -> tuple[Array, Pull]:
         _, logs, frame = diagonalize(start, end, with_frame=True)
         dual, (sinc, cosine) = dual_frame(start, frame), _growth(logs)
-        end_dual = dual * np.exp(-logs)[:, None]
+        end_dual = dual_frame(end, frame * np.exp(logs)[:, None])
 
         def pull(vectors: Array) -> tuple[Array, Array]:
             by_end = congruence(dual.mT, self._matrices(vectors)) / sinc
@@ -141,9 +141,10 @@ class SPD(Geometry):
 
     def dist_gradients(self, start: Factored, end: Factored) -> tuple[Array, Array, Array]:
         _, logs, frame = diagonalize(start, end, with_frame=True)
-        dual = dual_frame(start, frame)
-        by_end = self._diagonal(dual * np.exp(-logs)[:, None], 4 * logs)
-        return 4 * dot(logs, logs), self._diagonal(dual, -4 * logs), by_end
+        rate, end_frame = 4 * logs[:, None] * np.eye(self.n), frame * np.exp(logs)[:, None]
+        by_start = stacks.dual_transform(start.inverse, frame, logs[:, :0], -rate)
+        by_end = stacks.dual_transform(end.inverse, end_frame, logs[:, :0], rate)
+        return 4 * dot(logs, logs), by_start, by_end
 
     def part_squared_dists(self, start: Factored, end: Factored) -> Array:
         if self.n_parts == 1:

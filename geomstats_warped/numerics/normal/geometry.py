@@ -8,11 +8,10 @@ from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE
 from geomstats_warped.numerics.geometry import TYPICAL_CURVATURE, Geometry, Pull
 from geomstats_warped.numerics.linalg import matvec, outer, sym
-from geomstats_warped.numerics.normal import bounds, jacobi, legs, reduction, shortest
+from geomstats_warped.numerics.normal import bounds, invariant, jacobi, legs, reduction, shortest
 from geomstats_warped.numerics.normal.flow import flow
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
-from geomstats_warped.numerics.principal import Principal, dual_frame
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.stacks import transform
 
@@ -136,11 +135,7 @@ class NormalGeometry(Geometry):
         return jacobi.log_pullback(start, end)
 
     def dist_gradients(self, start: Normals, end: Normals) -> tuple[Array, Array, Array]:
-        mean, logs, frame = reduction.principal(start, end, with_frame=True)
-        squares, x, B = shortest.geodesic(mean, logs)
-        return squares, *reduction.invariant_gradients(
-            Principal(mean, logs, dual_frame(start.cov, frame)), -2 * x, -B
-        )
+        return invariant.dist_gradients(start, end)
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Return the geodesic midpoints of the two Kullback–Leibler centroids."""

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geomstats_warped.numerics import stacks
-from geomstats_warped.numerics.normal import reduction
+from geomstats_warped.numerics import linalg, stacks
+from geomstats_warped.numerics.normal import reduction, shortest
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.principal import dual_frame
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rows import Array, dot, rows_of
 
+#: The velocity at the end has the errors of that at the start, times S or μ. Past this factor
+#: it would keep fewer than ten digits, and the pair is solved from its end too.
+MAX_GAIN = 50.0
 #: Takes μ and l for the pairs N(0, I) and N(μ, diag exp 2l). It returns the derivatives
 #: by the mean and the covariance of N(0, I).
 type Slope = Callable[[Array, Array], tuple[Array, Array]]
@@ -24,6 +26,30 @@ def gradients(by_a: Slope, by_b: Slope, a: Normals, b: Normals) -> tuple[Array, 
     mean, logs, frame = reduction.principal(a, b, with_frame=True)
     std = np.exp(logs)
     return (
-        stacks.transform(dual_frame(a.cov, frame), *by_a(mean, logs)),
-        stacks.transform(dual_frame(b.cov, frame * std[:, None]), *by_b(-mean / std, -logs)),
+        stacks.dual_transform(a.cov.inverse, frame, *by_a(mean, logs)),
+        stacks.dual_transform(b.cov.inverse, frame * std[:, None], *by_b(-mean / std, -logs)),
+    )
+
+
+def dist_gradients(a: Normals, b: Normals) -> tuple[Array, Array, Array]:
+    """Return squared distances and their derivatives by both normals.
+
+    For the velocity (x, B), those by N(0, I) are −2x and −B. No affine map changes the
+    distance, so the velocity at N(μ, S²), whitened, is Sx and S (B − xμᵀ) S⁻¹.
+    """
+    mean, logs, frame = reduction.principal(a, b, with_frame=True)
+    (squares, x, B), std = shortest.geodesic(mean, logs), np.exp(logs)
+    end_B = (B - linalg.outer(x, mean)) * linalg.outer(std, 1 / std)
+    # The lower triangle scales rounding errors down, and the upper one up.
+    end_B = np.where(np.tri(mean.shape[1], dtype=bool), end_B, end_B.mT)
+    end_x = std * x
+    far = np.flatnonzero((logs[:, 0] > np.log(MAX_GAIN)) | (dot(mean, mean) > MAX_GAIN**2))
+    if far.size:
+        with rows_of(far):
+            back_x, back_B = shortest.velocity((-mean / std)[far, ::-1], -logs[far, ::-1])
+        end_x[far], end_B[far] = -back_x[:, ::-1], -back_B[:, ::-1, ::-1]
+    return (
+        squares,
+        stacks.dual_transform(a.cov.inverse, frame, -2 * x, -B),
+        stacks.dual_transform(b.cov.inverse, frame * std[:, None], 2 * end_x, end_B),
     )
