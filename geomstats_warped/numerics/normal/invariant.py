@@ -9,9 +9,9 @@ from geomstats_warped.numerics.normal import reduction, shortest
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array, dot, rows_of
 
-#: The velocity at the end has the errors of that at the start, times S or μ. Past this factor
-#: it would keep fewer than ten digits, and the pair is solved from its end too.
-MAX_GAIN = 50.0
+#: The velocity at the end can have the errors of that at the start, times S or μ. Past this
+#: factor it might keep fewer than nine digits, so the pair is solved from its end too.
+MAX_GAIN = 1e3
 #: Takes μ and l for the pairs N(0, I) and N(μ, diag exp 2l). It returns the derivatives
 #: by the mean and the covariance of N(0, I).
 type Slope = Callable[[Array, Array], tuple[Array, Array]]
