@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics import stacks
 from geomstats_warped.numerics.compiled import dense, symmetric
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.lanes import Mask, any_lane, where
@@ -26,6 +27,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
+from geomstats_warped.numerics.linalg import outer
 from geomstats_warped.numerics.rows import TINY, Array, require
 
 #: Variances change by up to e^θ, where θ is the largest eigenvalue of G. Past this
@@ -135,6 +137,11 @@ def _flow(
         store(end_xs, first, x)
         store(end_Bs, first, B)
     return in_range
+
+
+def largest_angle(x: Array, B: Array) -> Array:
+    """Return θ, the largest eigenvalue of G."""
+    return np.sqrt(stacks.eigh(B @ B + 2 * outer(x, x), with_vectors=False)[0].max(axis=1))
 
 
 def flow(frame: Array, x: Array, B: Array, with_velocity: bool = False) -> Motion:

@@ -1,15 +1,99 @@
-"""The derivatives of exp and log between normals."""
+"""The derivatives of exp and log between normals, on rows [u, V.ravel()].
 
-from geomstats_warped.numerics.geometry import Pull
+Both derivatives of ⟨w, log⟩ come from the Jacobi field J that is w at the start and 0 at
+the end. They are J′(0) by the start, and −J′(1) by the end.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geomstats_warped.errors import ConvergenceError
+from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Pull
+from geomstats_warped.numerics.normal import flow_adjoint, index_form, legs, reduction, shortest
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rows import Array, put, ratio, require, rows_of, take
+from geomstats_warped.numerics.stacks import split, transform
+
+ROOT_2 = 2**0.5
+#: Geodesics of up to so many legs are far from conjugate; conjugate ones were seen from six on.
+SAFE_LEGS = 2
+#: Ends that a unit force pushes harder than this count as conjugate. Two digits would be left.
+MAX_REACTION = 5e4
+#: The limit on the estimated error of the derivative of log. True errors were 50 times less.
+MAX_ERROR = 1e-4
+UNSTABLE = (
+    "the points are almost conjugate: paths of nearly the same length lie beside the "
+    "geodesic, and the derivative of log may have fewer than six right digits"
+)
+
+
+class _Geodesics(NamedTuple):
+    """Index forms, with the frame at the start, its inverse, and the dual frame at the end."""
+
+    tables: Array
+    frame: Array
+    inverse: Array
+    end_dual: Array
 
 
 def exp_pullback(state: Normals, velocity: Array, covector: Array) -> tuple[Array, Array]:
     """As in `Geometry`."""
-    raise NotImplementedError
+    n, (_, factor, inverse) = state.mean.shape[1], state.cov
+    whitened = split(transform(inverse, *split(velocity, n)), n)
+    by_velocity, by_start = flow_adjoint.pull_back(factor, *whitened, *split(covector, n))
+    return transform(factor, *by_velocity), transform(factor, *by_start)
+
+
+def _dual(point: Normals, frame: Array) -> Array:
+    """Return F⁻ᵀ for frames F of the points."""
+    return point.cov.inverse.mT @ (point.cov.inverse @ frame)
+
+
+def _prepare(start: Normals, end: Normals, chain: legs.Chain) -> _Geodesics:
+    tables, turn = index_form.prepare(chain.legs)
+    if len(chain.legs) > SAFE_LEGS:
+        motion, reaction = index_form.probe(tables)
+        require(reaction < MAX_REACTION, NO_DERIVATIVE)
+        # An error in the legs moves the geodesic, and near conjugate ends that counts twice.
+        error = (chain.kink + index_form.RESIDUAL) * (motion + reaction**2)
+        require(error < MAX_ERROR, UNSTABLE, ConvergenceError)
+    frame = chain.first @ turn
+    return _Geodesics(tables, frame, _dual(start, frame).mT, _dual(end, chain.last))
+
+
+def _pull(geodesics: _Geodesics, vectors: Array) -> tuple[Array, Array]:
+    tables, frame, inverse, end_dual = geodesics
+    n, count = frame.shape[1], tables.shape[1]
+    whitened = transform(inverse, *split(vectors, n))
+    size = np.abs(whitened).max(axis=1, keepdims=True)
+    u, V = split(ratio(whitened, size), n)
+    fields, forces = np.zeros((2, len(u), 2 * count + 1, n, n + 1))
+    fields[:, 0, :, :n], fields[:, 0, :, n] = V, ROOT_2 * u
+    require(index_form.minimize(tables, fields, forces), UNSTABLE, ConvergenceError)
+    head, tail = forces[:, 0], forces[:, -1]
+    return (
+        count * size * transform(frame, head[:, :, n] / ROOT_2, head[:, :, :n]),
+        count * size * transform(end_dual, tail[:, :, n] / ROOT_2, tail[:, :, :n] / 2),
+    )
 
 
 def log_pullback(start: Normals, end: Normals) -> tuple[Array, Pull]:
     """As in `Geometry`."""
-    raise NotImplementedError
+    mean, logs, frame = reduction.principal(start, end, with_frame=True)
+    x, B = shortest.velocity(mean, logs)
+    counts, groups = legs.needed(x, B).astype(int), []
+    for count in np.unique(counts):
+        rows = np.flatnonzero(counts == count)
+        own = take((start, end, frame, x, B), rows)
+        with rows_of(rows):
+            groups.append((rows, _prepare(*own[:2], legs.cut(*own, count))))
+
+    def pull(vectors: Array) -> tuple[Array, Array]:
+        gradients = np.empty(vectors.shape), np.empty(vectors.shape)
+        for rows, geodesics in groups:
+            with rows_of(rows):
+                put(gradients, rows, _pull(geodesics, take(vectors, rows)))
+        return gradients
+
+    return transform(frame, x, B), pull

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.numerics import covariance, principal, stacks
-from geomstats_warped.numerics.linalg import matvec, outer
+from geomstats_warped.numerics.linalg import matvec
 from geomstats_warped.numerics.normal import shortest
-from geomstats_warped.numerics.normal.flow import Motion, flow
+from geomstats_warped.numerics.normal.flow import Motion, flow, largest_angle
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
 from geomstats_warped.numerics.rows import Array, norm, put, rows_of, take
@@ -63,11 +63,15 @@ def _whole_way(start: Normals, end: Normals) -> tuple[Rest, Array]:
     return Rest(mean, std, frame, end_frame, start.mean.copy(), np.zeros(len(std))), dual.mT
 
 
+def needed(x: Array, B: Array) -> Array:
+    """Return how many legs the geodesics with these whitened velocities take."""
+    return np.ceil(np.maximum(largest_angle(x, B) / LEG_ANGLE, 1.0))
+
+
 def _aim(rest: Rest) -> tuple[Array, Array, Array]:
     """Return the velocity that covers the rest in time 1, and the share of it in the next leg."""
     x, B = shortest.velocity(rest.mean, np.log(rest.std))
-    angle = np.sqrt(stacks.eigh(B @ B + 2 * outer(x, x), with_vectors=False)[0].max(axis=1))
-    return x, B, 1 / np.ceil(np.maximum(angle / LEG_ANGLE, 1.0))
+    return x, B, 1 / needed(x, B)
 
 
 def _after(rest: Rest, leg: Motion, share: Array) -> tuple[Rest, Array]:
@@ -135,3 +139,38 @@ def carry(start: Normals, end: Normals, u: Array, V: Array) -> Array:
         rest, turn = _after(rest, leg, share)
         vectors = stacks.transform(turn.mT, leg.x, leg.B)
     return result
+
+
+class Chain(NamedTuple):
+    """Geodesics cut into legs of one duration, each leg in a frame at its own start.
+
+    A leg has the velocity (x, B), and ends at N(shift, FFᵀ), where F = `frame` is the frame
+    of the next. `first` and `last` are the frames at the two ends, in the coordinates of the
+    data. `kink` is the largest jump of the velocity between two legs.
+    """
+
+    legs: list[Motion]
+    first: Array
+    last: Array
+    kink: Array
+
+
+def cut(start: Normals, end: Normals, frame: Array, x: Array, B: Array, count: int) -> Chain:
+    """Cut shortest geodesics into legs, given their velocities whitened by `frame`."""
+    (rows, n), legs, kink = x.shape, [], np.zeros(len(x))
+    if count == 1:
+        leg = flow(*_scaled(np.ones(rows), x, B))._replace(x=x, B=B)
+        return Chain([leg], frame, frame @ leg.frame, kink)
+    rest, inverse = _whole_way(start, end)
+    first, velocity = rest.frame, stacks.transform(inverse @ frame, x, B) / count
+    for left in range(count, 0, -1):
+        identity, x, B = _scaled(np.ones(rows), *stacks.split(velocity, n))
+        leg = flow(identity, x, B, with_velocity=True)
+        if left > 1:
+            rest, turn = _after(rest, leg, np.full(rows, 1 / left))
+            aim = shortest.velocity(rest.mean, np.log(rest.std))
+            velocity = stacks.transform(identity, *aim) / (left - 1)
+            kink = np.maximum(kink, norm(velocity - stacks.transform(turn.mT, leg.x, leg.B)))
+            leg = leg._replace(frame=leg.frame @ turn)
+        legs.append(leg._replace(x=x, B=B))
+    return Chain(legs, first, _seen_from_end(rest, leg)[1], kink)

@@ -1,0 +1,167 @@
+"""The derivative of the exponential map of normals, backwards through the steps of `flow`.
+
+The affine maps z ↦ b + Mz act by isometries. In the frame of each point of a geodesic, a
+function of its end is known by its gradient (u, V) by the velocity there, and by its change
+c·b + tr ΛᵀM when such a map moves the point and the velocity together. Take a step to
+N(μ, TTᵀ), and let primes mark its end. Then
+
+    c = T⁻ᵀc′,     Λ = T⁻ᵀΛ′Tᵀ + cμᵀ,     (u, V) = (Tu′ − Mμ, M + Mᵀ) + g,     M = ½ TV′T⁻¹.
+
+The first term of the gradient is the Killing field that has the value (u′, V′) at the end.
+The second pulls back what that leaves, the covector (c′ − ½ V′x′, ½ sym(Λ′ + u′x′ᵀ)),
+through T⁻¹ = C − SB and T⁻¹μ = 2Sx, with C = cosh(G/2) and S = sinh(G/2) G⁻¹.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics import stacks
+from geomstats_warped.numerics.compiled import dense, symmetric
+from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
+from geomstats_warped.numerics.compiled.lanes import Real
+from geomstats_warped.numerics.compiled.matrix import (
+    Matrix,
+    Workspace,
+    empty,
+    load,
+    pack_size,
+    store,
+    workspace,
+)
+from geomstats_warped.numerics.linalg import matvec, sym
+from geomstats_warped.numerics.normal import flow
+from geomstats_warped.numerics.rows import Array, put, require, take
+
+#: Terms of the series of C and S in G². At `flow.STEP_ANGLE` the next is below 1e-18.
+TERMS = 13
+
+
+class Adjoint(NamedTuple):
+    """The derivatives c, Λ and (u, V) at one point of geodesics."""
+
+    c: Array
+    L: Array
+    u: Array
+    V: Array
+
+
+@compiled
+def _series(at: Real, other: Real, odd: int) -> tuple[Real, Real]:
+    """Return C, or S if `odd`, at an eigenvalue of G², and its divided difference with another."""
+    value = slope = 0.0 * at
+    for k in range(TERMS, 0, -1):
+        factor = 0.25 / ((2 * k + odd) * (2 * k + odd - 1))
+        value, slope = 1.0 + factor * at * value, factor * (value + other * slope)
+    return value / (1 + odd), slope / (1 + odd)
+
+
+@compiled
+def _through_step(
+    work: Workspace, step: flow.Motion, squares: Matrix, end: Adjoint
+) -> tuple[Matrix, Matrix, Matrix]:
+    """Return T⁻¹ and the two parts of g, where G² is the diagonal matrix of `squares`."""
+    (mean, T, x, B), n = step, squares.rows
+    Y, S, W = empty(work, n, n), empty(work, n, 1), empty(work, n, n)
+    end_x = dense.product(work, T.T, x)
+    c = dense.product(work, end.V, end_x)
+    for i in range(n):
+        S[i], c[i] = _series(squares[i], squares[i], 1)[0], end.c[i] - 0.5 * c[i]
+        for j in range(n):
+            Y[i, j] = -S[i] * B[i, j]
+            W[i, j] = 0.5 * (end.L[i, j] + end.L[j, i] + end.u[i] * end_x[j] + end.u[j] * end_x[i])
+        Y[i, i] += _series(squares[i], squares[i], 0)[0]
+    # The frame that the step reached is Y⁻¹ but for this rotation.
+    turn = dense.product(work, Y, T)
+    c, by_C = dense.product(work, turn, c), dense.product(work, dense.product(work, turn, W), T.T)
+    for i in range(n):
+        for j in range(n):
+            by_C[i, j] = -by_C[i, j] - c[i] * mean[j]
+    by_S, by_square = dense.product(work, by_C, B), W
+    for i in range(n):
+        for j in range(i + 1):
+            both = 2.0 * (c[i] * x[j] + c[j] * x[i]) - by_S[i, j] - by_S[j, i]
+            both *= _series(squares[i], squares[j], 1)[1]
+            both += _series(squares[i], squares[j], 0)[1] * (by_C[i, j] + by_C[j, i])
+            by_square[i, j] = by_square[j, i] = both
+    u, half = dense.product(work, by_square, x), dense.product(work, by_square, B)
+    for i in range(n):
+        u[i] = 2.0 * (u[i] + S[i] * c[i])
+        for j in range(n):
+            half[i, j] -= S[i] * by_C[i, j]
+    return dense.product(work, turn.T, Y), u, half
+
+
+@kernel
+def _step_back(
+    room: Array,
+    means: Array,
+    frames: Array,
+    xs: Array,
+    Bs: Array,
+    cs: Array,
+    Ls: Array,
+    us: Array,
+    Vs: Array,
+) -> None:
+    """Overwrite the `Adjoint` at the end of steps by that at their start."""
+    n = xs.shape[1]
+    for first in range(0, len(xs), pack_size(room)):
+        work = workspace(room)
+        mean, T = load(work, means, first), load(work, frames, first)
+        x, B, basis = load(work, xs, first), load(work, Bs, first), empty(work, n, n)
+        c, L = load(work, cs, first), load(work, Ls, first)
+        end = Adjoint(c, L, load(work, us, first), load(work, Vs, first))
+        dense.set_identity(basis)
+        squares = symmetric.eigenvalues(work, flow.square_of_g(work, x, B), basis)
+        dense.congruence(work, B, basis, B)
+        turned = dense.product(work, basis, mean), dense.product(work, basis, T)
+        step = flow.Motion(turned[0], turned[1], dense.product(work, basis, x), B)
+        inverse, u, half = _through_step(work, step, squares, end)
+        inverse, u = dense.product(work, inverse, basis), dense.product(work, basis.T, u)
+        dense.congruence(work, half, basis.T, half)
+
+        c = dense.product(work, inverse.T, c)
+        L = dense.product(work, dense.product(work, inverse.T, L), T.T)
+        M = dense.product(work, dense.product(work, T, end.V), inverse)
+        moved, back = dense.product(work, T, end.u), dense.product(work, M, mean)
+        for i in range(n):
+            u[i] += moved[i] - 0.5 * back[i]
+            for j in range(n):
+                L[i, j] += c[i] * mean[j]
+                half[i, j] = 2.0 * half[i, j] + 0.5 * (M[i, j] + M[j, i])
+        store(cs, first, c)
+        store(Ls, first, L)
+        store(us, first, u)
+        store(Vs, first, half)
+
+
+def pull_back(
+    frame: Array, x: Array, B: Array, by_mean: Array, by_cov: Array
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    """Return the gradients by the velocity and by the start, from the derivatives by the end.
+
+    The start is N(0, FFᵀ) with F = `frame`, which whitens the velocity and both results.
+    """
+    angle, n = flow.largest_angle(x, B), x.shape[1]
+    require(angle < flow.MAX_ANGLE, flow.TOO_LONG, OutOfRangeError)
+    steps = np.ceil(np.maximum(angle / flow.STEP_ANGLE, 1.0))
+    rows, frame = np.arange(len(x)), frame.copy()
+    tape: list[tuple[Array, flow.Motion]] = []
+    rate = x / steps[:, None], B / steps[:, None, None]
+    while rows.size:
+        going = np.flatnonzero(steps[rows] > len(tape) + 1)
+        end = flow.flow(np.broadcast_to(np.eye(n), rate[1].shape), *rate, going.size > 0)
+        tape.append((rows, flow.Motion(end.shift, end.frame, *rate)))
+        put(frame, rows, take(frame, rows) @ end.frame)
+        rows, rate = take((rows, (end.x, end.B)), going)
+
+    c, W = stacks.split(stacks.transform(frame.mT, by_mean, by_cov), n)
+    adjoint = Adjoint(c, 2 * W, np.zeros(x.shape), np.zeros(B.shape))
+    for rows, step in reversed(tape):
+        own = take(adjoint, rows)
+        _step_back(memory(n, 32), *step, *own)
+        put(adjoint, rows, own)
+    u, V = adjoint.u / steps[:, None], adjoint.V / steps[:, None, None]
+    return (u, V), (adjoint.c + 0.5 * (matvec(B, u) - matvec(V, x)), sym(adjoint.L))
