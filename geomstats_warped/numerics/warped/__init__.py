@@ -9,4 +9,7 @@
 - `depths`: from a route to the nearest geodesic.
 - `bounds` and `search`: the proof that no other route is shorter.
 - `itinerary`: points and transport between two given ends.
+
+For derivatives, `variations` follows a geodesic with its variational equations, and
+`pullbacks` joins those to the fibres' own. `polar` uses the Jacobi fields of `jacobi`.
 """

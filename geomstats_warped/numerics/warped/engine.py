@@ -7,13 +7,30 @@ import numpy as np
 
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
 from geomstats_warped.numerics.compiled.jit import record
-from geomstats_warped.numerics.rows import Array, put, require, rows_of, take
+from geomstats_warped.numerics.rows import Array, put, ratio, require, rows_of, take
 from geomstats_warped.numerics.table import Pieces
-from geomstats_warped.numerics.warped import bounds, flow, kernels, search, solver, tables
+from geomstats_warped.numerics.warped import (
+    bounds,
+    flow,
+    kernels,
+    search,
+    solver,
+    tables,
+    variations,
+)
 from geomstats_warped.numerics.warped.depths import FOR_LENGTH, FOR_VELOCITY, Accuracy
 from geomstats_warped.numerics.warped.itinerary import WALK
-from geomstats_warped.numerics.warped.profile import Carry, Link, Profile, Shot, Stations, rotate
-from geomstats_warped.numerics.warped.route import ABOVE, APEX, BELOW, FAILED, OUTSIDE, PATH
+from geomstats_warped.numerics.warped.profile import (
+    Carry,
+    Gradients,
+    Link,
+    Profile,
+    Shot,
+    Stations,
+    Variation,
+    rotate,
+)
+from geomstats_warped.numerics.warped.route import ABOVE, APEX, BELOW, FAILED, OUTSIDE, PATH, SOLVED
 from geomstats_warped.numerics.warped.warping import Warping
 
 #: Supported scales stop this far inside the table, to leave the solvers room.
@@ -22,6 +39,11 @@ MARGIN = 1 / 32
 MISMATCH = 1e-8
 #: Pairs searched between two chances to see Ctrl-C, with one fibre and with more.
 SEARCHED_AT_ONCE = 128, 8
+#: A geodesic that is followed again must meet its end this closely, in s and in shares of
+#: the fibre distances. The derivatives of log err up to 100 times as much as it misses.
+MAX_MISS = 1e-8
+#: The solver keeps the square of a fibre's momentum, which underflows for a distance below this.
+LEAST_DIST = 1e-100
 SHOT = record(change=float, status=int)
 
 
@@ -173,6 +195,17 @@ class Engine(Profile):
     def connect(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Link:
         return self._links(sigma_a, sigma_b, dists)[1]
 
+    def links(self, sigma_a: Array, sigma_b: Array, dists: Array) -> tuple[Link, Link]:
+        """Return the shortest geodesics, as they leave the start and as they leave the end."""
+        return self._links(sigma_a, sigma_b, dists)[1:]
+
+    def gradients(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Gradients:
+        """Apply the first variation: ∂L/∂d_q = β_q run_q, and ∂L/∂r = −rise at either end."""
+        (length, rise, run), back = self.links(sigma_a, sigma_b, dists)
+        (alpha, betas), end_alpha = self.scales(sigma_a), self.scales(sigma_b)[0]
+        by_a, by_b = -2 * length * rise * alpha, -2 * length * back.rise * end_alpha
+        return Gradients(length**2, by_a, by_b, ratio(length[:, None] * run * betas, dists))
+
     def _shifted(self, sigma: Array, change: Array, status: Array) -> Array:
         """Return the scales at which geodesics end, if they do."""
         end = self.warping.chart.shifted(sigma, change)
@@ -200,6 +233,34 @@ class Engine(Profile):
         end = self._shifted(sigma, shots["change"], shots["status"])
         shot = Shot(end, travel, vectors[:, 0], vectors[:, 1:])
         return shot if carry is None or carries else rotate(link, shot, carry)
+
+    def _vary(self, sigma: Array, link: Link) -> tuple[Array, Array, Array, Array]:
+        """Return records of shots, and the rest of their `Variation`."""
+        self._require_tabulated(sigma)
+        rows, n = link.run.shape
+        shots, levels = np.empty(rows, SHOT), self.warping.chart.coordinate(sigma)
+        results = np.empty((rows, n)), np.empty((rows, n)), np.empty((rows, 1 + n, 2 + n))
+        memory = flow.allocate(self._tables), *variations.allocate(n)
+        variations.vary(shots, *memory, self._tables, levels, *link, *results)
+        return shots, *results
+
+    def vary(self, sigma: Array, link: Link) -> Variation:
+        shots, *rest = self._vary(sigma, link)
+        return Variation(self._shifted(sigma, shots["change"], shots["status"]), *rest)
+
+    def retrace(self, sigma_a: Array, sigma_b: Array, dists: Array, link: Link) -> Variation:
+        shots, weights, *rest = self._vary(sigma_a, link)
+        inverse_betas = np.sqrt(self._look_up(self.warping.chart.coordinate(sigma_a))[1:].T)
+        travel = weights * link.length[:, None] * link.run * inverse_betas
+        miss = np.abs(shots["change"] - self.warping.chart.difference(sigma_a, sigma_b))
+        is_met = np.abs(travel - dists) <= MAX_MISS * dists + LEAST_DIST
+        require(
+            (shots["status"] == SOLVED) & (miss <= MAX_MISS) & is_met.all(axis=1),
+            "the geodesic lingers too long in a valley of β to be followed from its start, "
+            "so log has no accurate derivative here; dist has one",
+            ConvergenceError,
+        )
+        return Variation(sigma_b, weights, *rest)
 
     def _walk(
         self,

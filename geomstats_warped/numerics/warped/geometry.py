@@ -9,9 +9,15 @@ import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.covariance import ROUNDING
-from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.geometry import Geometry, Pull, State
 from geomstats_warped.numerics.rows import Array, dot, ratio, require, rows_of, take
 from geomstats_warped.numerics.warped.profile import Link, Profile, Shot
+from geomstats_warped.numerics.warped.pullbacks import (
+    Departure,
+    join,
+    pull_exp,
+    pull_log,
+)
 
 
 class Scaled(NamedTuple):
@@ -19,10 +25,6 @@ class Scaled(NamedTuple):
 
     location: State
     sigma: Array
-
-
-def _join(fiber_part: Array, scale_part: Array) -> Array:
-    return np.concatenate([fiber_part, scale_part[:, None]], axis=1)
 
 
 class WarpedGeometry(Geometry):
@@ -68,10 +70,10 @@ class WarpedGeometry(Geometry):
         # A scale that is not positive has no nearest one; a small one stays usable.
         sigma = points[:, -1]
         sigma = np.where(sigma > 0, sigma, ROUNDING * np.where(sigma < 0, -sigma, 1.0))
-        return _join(self.fiber.project(points[:, :-1]), np.clip(sigma, *self.profile.bounds))
+        return join(self.fiber.project(points[:, :-1]), np.clip(sigma, *self.profile.bounds))
 
     def random(self, count: int, bound: float) -> Array:
-        return _join(self.fiber.random(count, bound), self.profile.random(count, bound))
+        return join(self.fiber.random(count, bound), self.profile.random(count, bound))
 
     def to_tangent(self, vectors: Array, points: Array) -> Array:
         horizontal = self.fiber.to_tangent(vectors[:, :-1], points[:, :-1])
@@ -81,7 +83,7 @@ class WarpedGeometry(Geometry):
         return self.fiber.is_tangent(vectors[:, :-1], points[:, :-1], tolerance)
 
     def tangent(self, state: Scaled, vectors: Array) -> Array:
-        return _join(self.fiber.tangent(state.location, vectors[:, :-1]), vectors[:, -1])
+        return join(self.fiber.tangent(state.location, vectors[:, :-1]), vectors[:, -1])
 
     def _scaled(self, state: Scaled, u: Array, u_sigma: Array, power: int) -> tuple[Array, Array]:
         alpha, betas = self.profile.scales(state.sigma)
@@ -89,19 +91,19 @@ class WarpedGeometry(Geometry):
 
     def whiten(self, state: Scaled, vectors: Array) -> Array:
         u, rise = self._scaled(state, vectors[:, :-1], vectors[:, -1], 1)
-        return _join(self.fiber.whiten(state.location, u), rise)
+        return join(self.fiber.whiten(state.location, u), rise)
 
     def unwhiten(self, state: Scaled, coordinates: Array) -> Array:
         u = self.fiber.unwhiten(state.location, coordinates[:, :-1])
-        return _join(*self._scaled(state, u, coordinates[:, -1], -1))
+        return join(*self._scaled(state, u, coordinates[:, -1], -1))
 
     def flat(self, state: Scaled, vectors: Array) -> Array:
         u, rise = self._scaled(state, vectors[:, :-1], vectors[:, -1], 2)
-        return _join(self.fiber.flat(state.location, u), rise)
+        return join(self.fiber.flat(state.location, u), rise)
 
     def sharp(self, state: Scaled, covectors: Array) -> Array:
         u = self.fiber.sharp(state.location, covectors[:, :-1])
-        return _join(*self._scaled(state, u, covectors[:, -1], -2))
+        return join(*self._scaled(state, u, covectors[:, -1], -2))
 
     def inner(self, state: Scaled, left: Array, right: Array) -> Array:
         alpha, betas = self.profile.scales(state.sigma)
@@ -109,19 +111,16 @@ class WarpedGeometry(Geometry):
         parts = self.fiber.part_inner(state.location, u, u if right is left else right[:, :-1])
         return dot(betas**2, parts) + (alpha * left[:, -1]) * (alpha * right[:, -1])
 
-    def step_scale(self, state: Scaled) -> Array:
-        return np.minimum(self.profile.scales(state.sigma)[0] * state.sigma, 1.0)
-
-    def centered(self, state: Scaled) -> Scaled:
-        return state._replace(location=self.fiber.centered(state.location))
-
-    def metric_gradient(self, state: Scaled, left: Array, right: Array) -> Array:
-        (location, sigma), u, v = state, left[:, :-1], right[:, :-1]
+    def connection(self, state: Scaled, v: Array, w: Array) -> Array:
+        fiber, (location, sigma), u, z = self.fiber, state, v[:, :-1], w[:, :-1]
         alpha, betas = self.profile.scales(sigma)
         alpha_slope, beta_slopes, _ = self.profile.jets(sigma)
-        by_sigma = dot(beta_slopes * betas**2, self.fiber.part_inner(location, u, v))
-        by_sigma += alpha_slope * alpha**2 * left[:, -1] * right[:, -1]
-        return _join(weighted_metric_gradient(self.fiber, location, u, v, betas**2), 2 * by_sigma)
+        rates = beta_slopes * betas**2
+        vertical = dot(rates, fiber.part_inner(location, u, z))
+        vertical += alpha_slope * (alpha * v[:, -1]) * (alpha * w[:, -1])
+        mixed = fiber.scale_parts(location, v[:, -1:] * z - w[:, -1:] * u, rates)
+        own = fiber.connection(location, u, fiber.scale_parts(location, z, betas**2))
+        return join(own + fiber.flat(location, mixed), vertical)
 
     def curvature(self, state: Scaled, a: Array, b: Array, c: Array) -> Array:
         """Apply Gauss's equation along the fibres, and the radial curvature across."""
@@ -135,7 +134,7 @@ class WarpedGeometry(Geometry):
         on_v = (z * x)[:, None] * radial - dot(slopes, uw)[:, None] * slopes
         horizontal = fiber.scale_parts(location, u, on_u) - fiber.scale_parts(location, v, on_v)
         vertical = x * dot(radial, vw) - y * dot(radial, uw)
-        return _join(horizontal + fiber.curvature(location, u, v, w), vertical / alpha)
+        return join(horizontal + fiber.curvature(location, u, v, w), vertical / alpha)
 
     def squared_dist(self, start: Scaled, end: Scaled) -> Array:
         dists = np.sqrt(self.fiber.part_squared_dists(start.location, end.location))
@@ -146,12 +145,16 @@ class WarpedGeometry(Geometry):
         u = self.fiber.log(start.location, end.location)
         return u, np.sqrt(self.fiber.part_inner(start.location, u, u))
 
+    def _velocity(self, start: Scaled, u: Array, dists: Array, link: Link) -> Array:
+        """Return the velocities of links, given the logarithms in the fibres."""
+        alpha, betas = self.profile.scales(start.sigma)
+        weights = ratio(link.length[:, None] * link.run, betas * dists)
+        horizontal = self.fiber.scale_parts(start.location, u, weights)
+        return join(horizontal, link.length * link.rise / alpha)
+
     def log(self, start: Scaled, end: Scaled) -> Array:
         u, dists = self._across(start, end)
-        length, rise, run = self.profile.connect(start.sigma, end.sigma, dists)
-        alpha, betas = self.profile.scales(start.sigma)
-        weights = ratio(length[:, None] * run, betas * dists)
-        return _join(self.fiber.scale_parts(start.location, u, weights), length * rise / alpha)
+        return self._velocity(start, u, dists, self.profile.connect(start.sigma, end.sigma, dists))
 
     def _launch(self, state: Scaled, velocity: Array) -> tuple[Link, Array]:
         """Return reduced velocities, with the speeds in the fibres."""
@@ -167,7 +170,7 @@ class WarpedGeometry(Geometry):
         link, speeds = self._launch(state, velocity)
         shot = self.profile.shoot(state.sigma, link, None)
         shift = self.fiber.scale_parts(state.location, velocity[:, :-1], ratio(shot.travel, speeds))
-        return _join(self.fiber.exp(state.location, shift), shot.sigma)
+        return join(self.fiber.exp(state.location, shift), shot.sigma)
 
     def _carried(
         self, state: Scaled, u: Array, speeds: Array, vectors: Array, carry: Callable[..., Shot]
@@ -181,7 +184,7 @@ class WarpedGeometry(Geometry):
         turned = fiber.scale_parts(location, w, betas / end_betas)
         turned += fiber.scale_parts(location, u, ratio(shot.run - along, speeds * end_betas))
         shift = fiber.scale_parts(location, u, ratio(shot.travel, speeds))
-        return _join(fiber.transport(location, shift, turned), shot.rise / end_alpha)
+        return join(fiber.transport(location, shift, turned), shot.rise / end_alpha)
 
     def transport(self, state: Scaled, velocity: Array, vectors: Array) -> Array:
         link, speeds = self._launch(state, velocity)
@@ -212,15 +215,37 @@ class WarpedGeometry(Geometry):
                     points[rows, columns, :-1] = fiber.exp(location, shift)
         return points
 
-    def connection(self, state: Scaled, v: Array, w: Array) -> Array:
-        raise NotImplementedError
-
     def exp_pullback(self, state: Scaled, velocity: Array, covector: Array) -> tuple[Array, Array]:
-        raise NotImplementedError
+        link = self._launch(state, velocity)[0]
+        variation = self.profile.vary(state.sigma, link)
+        start = Departure(*state, velocity[:, :-1], link, variation)
+        return pull_exp(self.fiber, self.profile, start, covector)
 
-    def log_pullback(self, start: Scaled, end: Scaled) -> tuple[Array, Any]:
-        raise NotImplementedError
+    def log_pullback(self, start: Scaled, end: Scaled) -> tuple[Array, Pull]:
+        u, fiber_pull = self.fiber.log_pullback(start.location, end.location)
+        dists = np.sqrt(self.fiber.part_inner(start.location, u, u))
+        link = self.profile.connect(start.sigma, end.sigma, dists)
+        velocity = self._velocity(start, u, dists, link)
+        variation = self.profile.retrace(start.sigma, end.sigma, dists, link)
+        departure = Departure(*start, velocity[:, :-1], link, variation)
+        return velocity, pull_log(self.fiber, self.profile, departure, fiber_pull)
+
+    def dist_gradients(self, start: Scaled, end: Scaled) -> tuple[Array, Array, Array]:
+        fiber, locations = self.fiber, (start.location, end.location)
+        squares, *covectors = fiber.dist_gradients(*locations)
+        if fiber.n_parts == 1:
+            found = self.profile.gradients(start.sigma, end.sigma, np.sqrt(squares)[:, None])
+            by_start, by_end = (found.by_parts * covector for covector in covectors)
+        else:
+            u, end_u = map(fiber.sharp, locations, covectors, strict=True)
+            dists = np.sqrt(fiber.part_inner(start.location, u, u)) / 2
+            found = self.profile.gradients(start.sigma, end.sigma, dists)
+            by_start, by_end = (
+                fiber.flat(location, fiber.scale_parts(location, vector, found.by_parts))
+                for location, vector in zip(locations, (u, end_u), strict=True)
+            )
+        return found.squares, join(by_start, found.by_sigma_a), join(by_end, found.by_sigma_b)
 
     def centroid(self, points: Array, average: Any) -> Array:
         sigma = np.clip(np.exp(average @ np.log(points[:, -1])), *self.profile.bounds)
-        return _join(self.fiber.centroid(points[:, :-1], average), sigma)
+        return join(self.fiber.centroid(points[:, :-1], average), sigma)

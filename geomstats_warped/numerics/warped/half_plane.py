@@ -8,16 +8,31 @@ import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.rows import TINY, Array, ratio, require
-from geomstats_warped.numerics.warped.profile import Carry, Link, Profile, Shot, Stations, rotate
+from geomstats_warped.numerics.warped.profile import (
+    Carry,
+    Gradients,
+    Link,
+    Profile,
+    Shot,
+    Stations,
+    Variation,
+    rotate,
+)
 
 #: Following a geodesic magnifies rounding by e to the power of its length over c.
 SAFE_ANGLE = 5.0
+#: Up to t = 1, so many terms of Lambert's continued fraction for tanh t reach rounding.
+LAMBERT_TERMS = 9
+
+
+def _half_sinh(c: float, root_product: Array, climb: Array, shift: Array) -> Array:
+    """Return sinh(L/2c), where L is the distance."""
+    return np.sqrt((climb / root_product) ** 2 + (shift / (c * root_product)) ** 2) / 2
 
 
 def length(c: float, root_product: Array, climb: Array, shift: Array) -> Array:
     """Return distances, given √(σₐσ_b), σ_b − σₐ and the shift in x."""
-    half_sinh = np.sqrt((climb / root_product) ** 2 + (shift / (c * root_product)) ** 2) / 2
-    return 2 * c * np.arcsinh(half_sinh)
+    return 2 * c * np.arcsinh(_half_sinh(c, root_product, climb, shift))
 
 
 def heading(c: float, sigma: Array, climb: Array, shift: Array) -> tuple[Array, Array]:
@@ -47,6 +62,15 @@ def shoot(c: float, sigma: Array, link: Link) -> Shot:
     return Shot(end, c * end * run * np.sinh(time), (fading - growing) / shrink, run / shrink)
 
 
+def _langevin_ratio(time: Array) -> Array:
+    """Return (t coth t − 1)/t², without cancellation."""
+    square, far = time**2, np.maximum(time, 1.0)
+    fraction = np.zeros_like(time)
+    for k in range(LAMBERT_TERMS, 0, -1):
+        fraction = 1 / (2 * k + 1 + square * fraction)
+    return np.where(time < 1, fraction, (far / np.tanh(far) - 1) / far**2)
+
+
 class HalfSpace(Profile):
     """The profile α = c/σ, β = 1/σ."""
 
@@ -73,6 +97,34 @@ class HalfSpace(Profile):
         shot = shoot(self.c, sigma, link._replace(run=link.run[:, 0]))
         shot = shot._replace(travel=shot.travel[:, None], run=shot.run[:, None])
         return shot if carry is None else rotate(link, shot, carry)
+
+    def gradients(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Gradients:
+        """Differentiate cosh(L/c) = 1 + ((σ_b − σₐ)² + d²/c²)/(2σₐσ_b)."""
+        c, product, climb = self.c, sigma_a * sigma_b, sigma_b - sigma_a
+        sinh = _half_sinh(c, np.sqrt(product), climb, dists[:, 0])
+        half, cosh = np.arcsinh(sinh), np.sqrt(1 + sinh**2)
+        by_part = ratio(half, sinh * cosh, 1.0) / product
+        by_climb, by_log = 2 * c**2 * by_part * climb, -4 * c**2 * half * sinh / cosh
+        by_a, by_b = by_log / sigma_a - by_climb, by_log / sigma_b + by_climb
+        return Gradients((2 * c * half) ** 2, by_a, by_b, by_part[:, None])
+
+    def vary(self, sigma: Array, link: Link) -> Variation:
+        """Differentiate σ/σ_end = S = cosh t − y sinh t/(ct) and w = sinh t/(tS).
+
+        Here c²t² = y² + e. The derivative by y cancels for a geodesic that rises steeply,
+        so it is taken from the Jacobi fields along and across, of sizes 1 and sinh t/t.
+        """
+        c, run, time = self.c, link.run[:, 0], link.length / self.c
+        shot, spread = shoot(c, sigma, link._replace(run=run)), ratio(np.sinh(time), time, 1.0)
+        weight, bent = spread * (shot.sigma / sigma), _langevin_ratio(time)
+        by_y = np.where(time == 0, 1.0, link.rise * shot.rise + spread * run * shot.run)
+        lean = time * link.rise * bent
+        by_e, one = weight * (lean - 1) / (2 * c), np.ones_like(sigma)
+        jacobian = np.array(
+            [[one, by_y, by_e], [one / c, (lean + by_y) / c, (bent / (2 * c) + by_e) / c]]
+        )
+        slopes = -one[:, None] / c
+        return Variation(shot.sigma, weight[:, None], slopes, np.moveaxis(jacobian, 2, 0))
 
     def between(self, sigma_a: Array, sigma_b: Array, dists: Array, times: Array) -> Stations:
         is_late = times > 0.5

@@ -1,7 +1,6 @@
 """A warped product over a sphere, closed up smoothly at the origin of ℝⁿ."""
 
 import functools
-from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,11 +8,12 @@ import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.fibers import sphere
-from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Geometry, Pull
 from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
-from geomstats_warped.numerics.warped.engine import Engine
+from geomstats_warped.numerics.warped.jacobi import Frame, PolarEngine
 from geomstats_warped.numerics.warped.profile import Link, Shot
-from geomstats_warped.numerics.warped.warping import Warping
+from geomstats_warped.numerics.warped.pullbacks import CONJUGATE
+from geomstats_warped.numerics.warped.warping import PolarWarping
 
 #: Within this radius the metric is Euclidean to rounding, so a smaller problem
 #: is solved magnified to this size.
@@ -23,21 +23,6 @@ FLAT_RADIUS = 1e-9
 MISS = 1e-18
 #: With curvatures down to −½, a geodesic this long magnifies rounding 30 times.
 SAFE_LENGTH = 5.0
-
-
-class PolarWarping(Warping):
-    """A warping over the unit sphere with β(σ) ≈ α(0) σ near 0."""
-
-    #: The greatest supported radius.
-    most: float
-
-    @abstractmethod
-    def sectional(self, sigma: Array) -> tuple[Array, Array]:
-        """Return the curvatures of tangential and of radial planes, down to σ = 0."""
-
-    @abstractmethod
-    def gradient_terms(self, sigma: Array) -> tuple[Array, Array, Array]:
-        """Return (α²)′, T′ and (α² − T)/σ, where T = β²/σ², down to σ = 0."""
 
 
 class Polar(NamedTuple):
@@ -55,7 +40,7 @@ def _direction(state: Polar, other: Polar) -> Array:
 
 
 def _magnification(reach: Array) -> Array:
-    return np.where(reach > 0, np.maximum(FLAT_RADIUS / reach, 1.0), 1.0)
+    return FLAT_RADIUS / np.where(reach > 0, np.minimum(reach, FLAT_RADIUS), FLAT_RADIUS)
 
 
 def _off_origin(radius: Array, reach: Array) -> Array:
@@ -70,7 +55,7 @@ class PolarGeometry(Geometry):
 
     def __init__(self, size: int, warping: PolarWarping):
         self.size = self.dim = size
-        self.fiber, self.profile, self.warping = sphere.Sphere(size), Engine(warping), warping
+        self.fiber, self.profile, self.warping = sphere.Sphere(size), PolarEngine(warping), warping
         self.is_hadamard, self.bounds = warping.is_hadamard, (0.0, warping.most)
 
     @property
@@ -128,12 +113,13 @@ class PolarGeometry(Geometry):
     def sharp(self, state: Polar, covectors: Array) -> Array:
         return self._scaled(state, covectors, -2)
 
-    def metric_gradient(self, state: Polar, left: Array, right: Array) -> Array:
+    def connection(self, state: Polar, v: Array, w: Array) -> Array:
         x = state.direction
         radial, across, mixed = self.warping.gradient_terms(state.radius)
-        a, b, u, v = dot(left, x), dot(right, x), sphere.reject(left, x), sphere.reject(right, x)
-        outward = radial * a * b + across * dot(u, v)
-        return outward[:, None] * x + (mixed * b)[:, None] * u + (mixed * a)[:, None] * v
+        a, b, u, z = dot(v, x), dot(w, x), sphere.reject(v, x), sphere.reject(w, x)
+        outward = radial * a * b + across * dot(u, z)
+        sideways = (across * a)[:, None] * z + ((2 * mixed - across) * b)[:, None] * u
+        return (outward[:, None] * x + sideways) / 2
 
     def curvature(self, state: Polar, a: Array, b: Array, c: Array) -> Array:
         x = state.direction
@@ -158,14 +144,19 @@ class PolarGeometry(Geometry):
         *problem, zoom = self._reduced(start, end)
         return (self.profile.length(*problem) / zoom) ** 2
 
+    def _velocity(
+        self, start: Polar, end: Polar, link: Link, angle: Array, zoom: Array, power: int = -1
+    ) -> Array:
+        """Return the velocities of magnified links; with `power` 1, as covectors."""
+        radial, across = (stretch**power for stretch in self._stretches(start.radius))
+        x, length = _direction(start, end), link.length / zoom
+        velocity = sphere.heading(x, end.direction)
+        velocity *= (length * link.run[:, 0] * (angle[:, 0] > 0) * across)[:, None]
+        return velocity + (length * link.rise * radial)[:, None] * x
+
     def log(self, start: Polar, end: Polar) -> Array:
         radius, other, angle, zoom = self._reduced(start, end)
-        length, rise, run = self.profile.connect(radius, other, angle)
-        radial, across = self._stretches(radius)
-        x, length = _direction(start, end), length / zoom
-        velocity = sphere.heading(x, end.direction)
-        velocity *= (length * run[:, 0] * (angle[:, 0] > 0) / across)[:, None]
-        return velocity + (length * rise / radial)[:, None] * x
+        return self._velocity(start, end, self.profile.connect(radius, other, angle), angle, zoom)
 
     def _launch(self, state: Polar, velocity: Array) -> tuple[Polar, Array, Link, Array]:
         """Return magnified starts, unit vectors across, reduced velocities and zooms."""
@@ -244,14 +235,46 @@ class PolarGeometry(Geometry):
                 points[:, index] = self.exp(near, shares[index] * velocity)
         return points
 
-    def connection(self, state: Polar, v: Array, w: Array) -> Array:
-        raise NotImplementedError
+    def _frames(self, start: Polar, side: Array, link: Link, shot: Shot) -> tuple[Frame, Frame]:
+        """Return the frames at both ends of geodesics; one of no length counts as rising."""
+        x, moves = start.direction, link.length > 0
+        one, zero = np.ones(len(x)), np.zeros(len(x))
+        y, end_side = self._land(x, side, shot, one, zero), self._land(x, side, shot, zero, one)
+        first, last = ((np.where(moves, v.rise, 1.0), moves * v.run[:, 0]) for v in (link, shot))
+        return (
+            Frame(x, side, *self._stretches(start.radius), *first),
+            Frame(y, end_side, *self._stretches(shot.sigma), *last),
+        )
 
     def exp_pullback(self, state: Polar, velocity: Array, covector: Array) -> tuple[Array, Array]:
-        raise NotImplementedError
+        start, side, link, _ = self._launch(state, velocity)
+        shot, spread = self.profile.spread(start.radius, link)
+        first, last = self._frames(start, side, link, shot)
+        parts = last.split(covector, -1)
+        return first.merge(parts, spread.by_velocity, -1), first.merge(parts, spread.by_start, -1)
 
-    def log_pullback(self, start: Polar, end: Polar) -> tuple[Array, Any]:
-        raise NotImplementedError
+    def log_pullback(self, start: Polar, end: Polar) -> tuple[Array, Pull]:
+        radius, other, angle, zoom = self._reduced(start, end)
+        link, back = self.profile.links(radius, other, angle)
+        x, (sines, cosines) = _direction(start, end), self.profile.spread(radius, link)[1]
+        require(sines > CONJUGATE, NO_DERIVATIVE)
+        arrival = Shot(other, angle, -back.rise, back.run)
+        first, last = self._frames(
+            Polar(x, radius), sphere.heading(x, end.direction), link, arrival
+        )
+
+        def pull(vector: Array) -> tuple[Array, Array]:
+            parts = first.split(vector, 1)
+            return -first.merge(parts, cosines / sines, -1), last.merge(parts, 1 / sines, 1)
+
+        return self._velocity(start, end, link, angle, zoom), pull
+
+    def dist_gradients(self, start: Polar, end: Polar) -> tuple[Array, Array, Array]:
+        radius, other, angle, zoom = self._reduced(start, end)
+        link, back = self.profile.links(radius, other, angle)
+        by_start = -2 * self._velocity(start, end, link, angle, zoom, 1)
+        by_end = -2 * self._velocity(end, start, back, angle, zoom, 1)
+        return (link.length / zoom) ** 2, by_start, by_end
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Average in the normal coordinates of a flat model with the same β."""

@@ -41,6 +41,31 @@ class Stations(NamedTuple):
     travel: Array
 
 
+class Gradients(NamedTuple):
+    """Squared distances, and their derivatives by each σ and by each squared fibre distance."""
+
+    squares: Array
+    by_sigma_a: Array
+    by_sigma_b: Array
+    by_parts: Array
+
+
+class Variation(NamedTuple):
+    """Ends of geodesics, and how they vary with the start.
+
+    A geodesic starts at the height r, where dr = α dσ, with the vertical speed y and the
+    squared speeds e_q = β_q²|u_q|². In fibre q it runs w_q u_q. The matrix `jacobian` has
+    rows for (r at the end, log w_q/β_q) and columns for (r, y, e_q). In these terms it is
+    smooth even where a speed is zero.
+    """
+
+    sigma: Array
+    #: Each w_q, and k_q = d log β_q/dr at the start.
+    weights: Array
+    slopes: Array
+    jacobian: Array
+
+
 type Carry = tuple[Array, Array]
 
 
@@ -90,6 +115,18 @@ class Profile(ABC):
     @abstractmethod
     def connect(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Link:
         """Return the shortest geodesics."""
+
+    @abstractmethod
+    def gradients(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Gradients:
+        """Return the squared distances with their derivatives."""
+
+    @abstractmethod
+    def vary(self, sigma: Array, link: Link) -> Variation:
+        """Follow geodesics with their variations."""
+
+    def retrace(self, sigma_a: Array, sigma_b: Array, dists: Array, link: Link) -> Variation:
+        """Return the variations of the geodesics that `connect` found."""
+        return self.vary(sigma_a, link)
 
     @abstractmethod
     def shoot(self, sigma: Array, link: Link, carry: Carry | None) -> Shot:

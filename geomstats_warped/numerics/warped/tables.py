@@ -158,6 +158,17 @@ def evaluate(tables: Tables, place: Place, column: int) -> tuple[Real, Real, Rea
 
 
 @compiled(forceinline=True)
+def bend(tables: Tables, place: Place, column: int) -> Real:
+    """Return the second derivative of a column."""
+    first = column * (DEGREE + 1)
+    result = 0.0 * place.x
+    for power in range(DEGREE, 1, -1):
+        coefficient = gather(tables.coefficients, place.address, first + power)
+        result = result * place.x + power * (power - 1) * coefficient
+    return result * place.stretch * place.stretch
+
+
+@compiled(forceinline=True)
 def value(tables: Tables, place: Place, column: int) -> Real:
     """Return a column."""
     edge, change, _ = evaluate(tables, place, column)

@@ -130,6 +130,21 @@ class Warping(ABC):
         return [alpha, *map(beta, range(self.n_parts))]
 
 
+class PolarWarping(Warping):
+    """A warping over the unit sphere with β(σ) ≈ α(0) σ near 0."""
+
+    #: The greatest supported radius.
+    most: float
+
+    @abstractmethod
+    def sectional(self, sigma: Array) -> tuple[Array, Array]:
+        """Return the curvatures of tangential and of radial planes, down to σ = 0."""
+
+    @abstractmethod
+    def gradient_terms(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return (α²)′, T′ and (α² − T)/σ, where T = β²/σ², down to σ = 0."""
+
+
 def jets_from(values: Array, first: Array, second: Array) -> tuple[Array, Array, Array]:
     """Return what `Warping.jets` does, from rows for α and each β and their derivatives."""
     slopes = first / values
