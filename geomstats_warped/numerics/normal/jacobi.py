@@ -12,6 +12,7 @@ from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Pull
 from geomstats_warped.numerics.normal import flow_adjoint, index_form, legs, reduction, shortest
 from geomstats_warped.numerics.normal.reduction import Normals
+from geomstats_warped.numerics.principal import dual_frame
 from geomstats_warped.numerics.rows import Array, put, ratio, require, rows_of, take
 from geomstats_warped.numerics.stacks import split, transform
 
@@ -45,11 +46,6 @@ def exp_pullback(state: Normals, velocity: Array, covector: Array) -> tuple[Arra
     return transform(factor, *by_velocity), transform(factor, *by_start)
 
 
-def _dual(point: Normals, frame: Array) -> Array:
-    """Return F⁻ᵀ for frames F of the points."""
-    return point.cov.inverse.mT @ (point.cov.inverse @ frame)
-
-
 def _prepare(start: Normals, end: Normals, chain: legs.Chain) -> _Geodesics:
     tables, turn = index_form.prepare(chain.legs)
     if len(chain.legs) > SAFE_LEGS:
@@ -59,7 +55,7 @@ def _prepare(start: Normals, end: Normals, chain: legs.Chain) -> _Geodesics:
         error = (chain.kink + index_form.RESIDUAL) * (motion + reaction**2)
         require(error < MAX_ERROR, UNSTABLE, ConvergenceError)
     frame = chain.first @ turn
-    return _Geodesics(tables, frame, _dual(start, frame).mT, _dual(end, chain.last))
+    return _Geodesics(tables, frame, dual_frame(start.cov, frame).mT, dual_frame(end.cov, chain.last))
 
 
 def _pull(geodesics: _Geodesics, vectors: Array) -> tuple[Array, Array]:
