@@ -33,6 +33,7 @@ def operations(space, bound=1.0):
     yield "exp", metric.exp, [u, a]
     yield "exp of 0", metric.exp, [(0 * u[0], u[1]), a]
     yield "log", metric.log, [b, a]
+    yield "log back", metric.log, [a, b]
     yield "log of itself", metric.log, [(a[0], u[0]), a]
     yield "geodesic to", lambda a, b, t: metric.geodesic(a, b)(t), [a, b, t]
     yield "geodesic along", lambda a, u, t: metric.geodesic(a, None, u)(t), [a, u, t]

@@ -47,6 +47,11 @@ def _off_origin(radius: Array, reach: Array) -> Array:
     return np.maximum(radius, MISS * np.clip(reach, FLAT_RADIUS, 1.0))
 
 
+def _past_origin(run: Array, beta: Array) -> Array:
+    """Give a geodesic that heads for the origin just enough `run` to miss it."""
+    return np.maximum(run, MISS / np.maximum(beta, 1.0))
+
+
 class PolarGeometry(Geometry):
     """Points σ·x of ℝⁿ with x a unit vector, under α(σ)²dσ² + β(σ)²|dx|²."""
 
@@ -170,7 +175,7 @@ class PolarGeometry(Geometry):
         radial, across = self._stretches(radius)
         rise, run = radial * dot(velocity, x), across * np.abs(dot(velocity, side))
         length = np.hypot(rise, run)
-        run = np.maximum(ratio(run, length), MISS / np.maximum(across * radius, 1.0))
+        run = _past_origin(ratio(run, length), across * radius)
         return (
             Polar(x, radius),
             side,
@@ -256,7 +261,8 @@ class PolarGeometry(Geometry):
     def log_pullback(self, start: Polar, end: Polar) -> tuple[Array, Pull]:
         radius, other, angle, zoom = self._reduced(start, end)
         link, back = self.profile.links(radius, other, angle)
-        x, (sines, cosines) = _direction(start, end), self.profile.spread(radius, link)[1]
+        aimed = link._replace(run=_past_origin(link.run, self.profile.scales(radius)[1]))
+        x, (sines, cosines) = _direction(start, end), self.profile.spread(radius, aimed)[1]
         require(sines > CONJUGATE, NO_DERIVATIVE)
         arrival = Shot(other, angle, -back.rise, back.run)
         first, last = self._frames(
