@@ -13,18 +13,16 @@ from geomstats_warped.numerics.rows import Array
 RandomState = int | np.random.Generator | np.random.RandomState | None
 
 
-def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
-    """Return real numbers whose shape ends in `tail`, without copying or widening."""
-    if type(value) is not np.ndarray:
-        if is_traced(value):
-            raise NoDerivativeError(name)
-        value = detached(value)
+def _converted(value: Any, name: str) -> Array:
+    """Return an array for whatever is not yet a plain array of numbers."""
+    if is_traced(value):
+        raise NoDerivativeError(name)
     if value is None:
         raise ValueError(f"{name} is required; got None.")
     if issparse(value) or (isinstance(value, list | tuple) and any(map(issparse, value[:1]))):
         raise ValueError(f"{name} is sparse, and must be dense here; use its toarray().")
     try:
-        array = np.asarray(value)
+        array = np.asarray(detached(value))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a regular array of numbers: {error}") from None
     if array.dtype == object:
@@ -33,10 +31,19 @@ def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
         except TypeError, ValueError:
             is_real = np.vectorize(lambda entry: isinstance(entry, numbers.Real))
             check(is_real(array), name, "is missing, or not a number")
-    if array.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.")
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill or drop them.")
+    return array
+
+
+def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
+    """Return real numbers whose shape ends in `tail`, without copying or widening."""
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        array = value
+    else:
+        array = _converted(value, name)
+    if array.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.")
     if tail and array.shape[-len(tail) :] != tail:
         raise ValueError(
             f"{name} must have shape (..., {', '.join(map(str, tail))}); got "

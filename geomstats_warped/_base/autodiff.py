@@ -34,6 +34,8 @@ class NoDerivativeError(NotImplementedError):
 
 def is_traced(value: Any) -> bool:
     """Tell whether a framework wants the derivative by a value."""
+    if type(value) is np.ndarray:
+        return False
     return isbox(value) or (tensors.is_tensor(value) and tensors.has_derivative(value))
 
 
@@ -91,6 +93,8 @@ def times(scalars: Array, gradients: Array) -> Array:
 
 def root(squares: Any) -> Array:
     """Return square roots, with the derivative 0 at 0."""
+    if isinstance(squares, (np.ndarray, float)):
+        return np.sqrt(squares)
     return differentiable(
         lambda x: np.sqrt(detached(x), dtype=float),
         lambda cotangent, roots, _: [ratio(cotangent, 2 * roots)],
@@ -100,14 +104,16 @@ def root(squares: Any) -> Array:
 
 def _gathered(value: Any) -> Any:
     """Stack a nested list that holds traced values or tensors; leave all else as it is."""
-    is_objects = isinstance(value, np.ndarray) and value.dtype == object and value.ndim
-    if not (is_objects or isinstance(value, list | tuple | SequenceBox)):
+    if type(value) is np.ndarray:
+        if not (value.dtype.hasobject and value.ndim):
+            return value
+    elif not isinstance(value, (list, tuple, SequenceBox)):
         return value
     items = list(value)
     if set(map(type, items)) <= {float, int}:
         return value
     items = list(map(_gathered, items))
-    models = list(filter(tensors.is_tensor, items))
+    models = tensors.among(*items)
     if not (models or any(map(isbox, items))):
         return value
     stack = differentiable(
@@ -124,13 +130,13 @@ def any_framework[Function: Callable[..., Any]](function: Function) -> Function:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         args = tuple(map(_gathered, args))
-        kwargs = {name: _gathered(value) for name, value in kwargs.items()}
+        kwargs = kwargs and {name: _gathered(value) for name, value in kwargs.items()}
         try:
             result = function(*args, **kwargs)
         except NoDerivativeError as error:
             error.call = function.__name__
             raise
-        models = list(filter(tensors.is_tensor, (*args, *kwargs.values())))
+        models = tensors.among(*args, *kwargs.values())
         return tensors.like(models, result) if models else result
 
     return call  # type: ignore[return-value]

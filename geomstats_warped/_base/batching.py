@@ -64,19 +64,24 @@ class Operand(NamedTuple):
         return np.broadcast_to(own, shape).flat[selection]
 
 
-def plain(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Operand:
-    """Wrap an argument that only has to be finite, with items of shape `tail`."""
+def _rows(value: ArrayLike, name: str, tail: tuple[int, ...]) -> tuple[Array, tuple[int, ...]]:
+    """Return the items of shape `tail` as rows, and their batch shape."""
     array = as_array(value, name, tail)
     shape = array.shape[: array.ndim - len(tail)]
-    return Operand(name, array.reshape(math.prod(shape), math.prod(tail)), shape)
+    return array.reshape(math.prod(shape), math.prod(tail)), shape
+
+
+def plain(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Operand:
+    """Wrap an argument that only has to be finite, with items of shape `tail`."""
+    return Operand(name, *_rows(value, name, tail))
 
 
 def points(
     geometry: Geometry, value: ArrayLike, name: str, tail: tuple[int, ...] | None = None
 ) -> Operand:
     """Wrap points."""
-    name, rows, shape, *_ = plain(value, name, tail or (geometry.size,))
-    if rows.dtype == np.float16:
+    rows, shape = _rows(value, name, tail or (geometry.size,))
+    if rows.dtype.type is np.float16:
         rows = _restored(geometry, rows.astype(float))
     return Operand(name, rows, shape, geometry.prepare)
 
@@ -97,8 +102,7 @@ def vectors(
     geometry: Geometry, value: ArrayLike, name: str, tail: tuple[int, ...] | None = None
 ) -> Operand:
     """Wrap vectors that are tangent at the first operand."""
-    name, rows, shape, *_ = plain(value, name, tail or (geometry.size,))
-    return Operand(name, rows, shape, None, geometry.tangent)
+    return Operand(name, *_rows(value, name, tail or (geometry.size,)), None, geometry.tangent)
 
 
 def _named(error: RowError, name: str, shape: tuple[int, ...], offset: int = 0) -> Exception:

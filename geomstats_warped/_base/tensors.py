@@ -13,7 +13,13 @@ from geomstats_warped.numerics.rows import Array
 
 def is_tensor(value: Any) -> bool:
     """Tell whether this is a tensor."""
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    return bool(among(value))
+
+
+def among(*values: Any) -> list[Any]:
+    """Return the values that are tensors."""
+    kind = getattr(sys.modules.get("torch"), "Tensor", None)
+    return [value for value in values if isinstance(value, kind)] if kind else []
 
 
 def has_derivative(tensor: Any) -> bool:
