@@ -1,19 +1,21 @@
 """Von Mises–Fisher laws on the unit sphere."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_count
+from geomstats_warped._base.autodiff import differentiable, is_traced, methods_in_any_framework
 from geomstats_warped._base.family import require_spread
 from geomstats_warped.models.base import WarpedFamily
 from geomstats_warped.numerics import bessel
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array, dot, norm, ratio
+from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
 from geomstats_warped.numerics.warped.polar import PolarGeometry, PolarWarping
 from geomstats_warped.storage import recorded
 
@@ -56,11 +58,26 @@ class VonMisesFisherWarping(PolarWarping):
         return second, -f * over_x, -f * over_x
 
 
+def _across(vectors: Array, direction: Array) -> Array:
+    """Remove the component along μ; twice, as a large κ magnifies what rounding leaves of it."""
+    return sphere.reject(sphere.reject(vectors, direction), direction)
+
+
+def _separation(law_a: Law, law_b: Law) -> tuple[Array, Array, Array]:
+    """Return κ_b − κ_a, μ_b − μ_a times the greater κ, and the μ of the lesser κ."""
+    (a, unit_a, kappa_a), (b, unit_b, kappa_b) = law_a, law_b
+    # Differences of the points keep digits that those of their norms and directions lose.
+    step = ratio(dot(b - a, b + a), kappa_a + kappa_b)
+    lesser = np.where((kappa_a < kappa_b)[:, None], unit_a, unit_b)
+    return step, b - a - step[:, None] * lesser, lesser
+
+
 @functools.lru_cache(maxsize=32)
 def _geometry(n: int) -> PolarGeometry:
     return PolarGeometry(n, VonMisesFisherWarping(n))
 
 
+@methods_in_any_framework
 class VonMisesFisherDistributions(WarpedFamily):
     """Densities ``exp(κ μ·x − ψ(κ))`` on the unit sphere, under the Fisher–Rao metric.
 
@@ -93,6 +110,25 @@ class VonMisesFisherDistributions(WarpedFamily):
     def _log_normalizer(self, sigma: Array) -> Array:
         return sigma + bessel.log_normalizer_less_kappa(self.sample_dim, sigma)
 
+    def _normalizer_slopes(self, sigma: Array) -> tuple[Array, Array]:
+        over_x, _, first, _ = bessel.ratio(self.sample_dim, sigma)
+        return sigma * over_x, first
+
+    def _covariance_times(self, direction: Array, kappa: Array, vectors: Array) -> Array:
+        """Apply Cov x, the Hessian of ψ: A′ along μ, and A/κ across it."""
+        over_x, _, first, _ = bessel.ratio(self.sample_dim, kappa)
+        along = (first * dot(vectors, direction))[:, None] * direction
+        return along + over_x[:, None] * _across(vectors, direction)
+
+    def _pulled(self, kernel: Callable[..., Array], point: Array, cotangent: Array) -> list[Array]:
+        """Return a gradient by the points, from their μ and κ, and their cotangents."""
+        operands = [
+            batching.points(self._geometry, point, "point"),
+            batching.plain(cotangent, "gradient", cotangent.shape[-1:]),
+        ]
+        size = self.sample_dim
+        return [batching.apply(lambda law, rows: kernel(*law, rows), operands, (size,), size)]
+
     def pack(self, direction: ArrayLike, kappa: ArrayLike) -> Array:
         """Return points from unit vectors (..., n) and concentrations (...)."""
 
@@ -100,17 +136,52 @@ class VonMisesFisherDistributions(WarpedFamily):
             self._geometry.checked(rows[:, 0])
             return rows
 
-        operands = [
-            self._observations(direction, "direction"),
-            batching.plain(kappa, "kappa")._replace(prepare=checked),
-        ]
-        return batching.apply(np.multiply, operands, self.shape, self.sample_dim)
+        def forward(direction: ArrayLike, kappa: ArrayLike) -> Array:
+            operands = [
+                self._observations(direction, "direction"),
+                batching.plain(kappa, "kappa")._replace(prepare=checked),
+            ]
+            return batching.apply(np.multiply, operands, self.shape, self.sample_dim)
+
+        def backward(cotangent: Array, _: Array, direction: Array, kappa: Array) -> list[Array]:
+            unit = forward(direction, 1.0)
+            along = dot(cotangent, unit)
+            return [np.expand_dims(kappa, -1) * (cotangent - along[..., None] * unit), along]
+
+        return differentiable(forward, backward, direction, kappa)
 
     def unpack(self, point: ArrayLike) -> tuple[Array, Array]:
-        """Return mean directions and concentrations; the first axis for κ = 0."""
-        rows = self._copy(point)
-        direction, kappa = sphere.unit(rows.reshape(-1, self.sample_dim))
-        return direction.reshape(rows.shape), kappa.reshape(rows.shape[:-1])[()]
+        """Return mean directions and concentrations; the first axis for κ = 0.
+
+        There the direction has no derivative, and that of κ is taken to be 0.
+        """
+
+        def forward(point: ArrayLike) -> tuple[Array, Array]:
+            rows = self._copy(point)
+            direction, kappa = sphere.unit(rows.reshape(-1, self.sample_dim))
+            return direction.reshape(rows.shape), kappa.reshape(rows.shape[:-1])[()]
+
+        def by_direction(direction: Array, kappa: Array, rows: Array) -> Array:
+            require((kappa > 0) | ~rows.any(axis=1), "the direction has no derivative at κ = 0")
+            return ratio(sphere.reject(rows, direction), kappa[:, None])
+
+        def by_kappa(direction: Array, kappa: Array, rows: Array) -> Array:
+            return rows * direction * (kappa > 0)[:, None]
+
+        if not is_traced(point):
+            return forward(point)
+        return (
+            differentiable(
+                lambda point: forward(point)[0],
+                lambda cotangent, _, point: self._pulled(by_direction, point, cotangent),
+                point,
+            ),
+            differentiable(
+                lambda point: forward(point)[1],
+                lambda cotangent, _, point: self._pulled(by_kappa, point, cotangent[..., None]),
+                point,
+            ),
+        )
 
     def _law(self, points: Array) -> Law:
         direction, kappa = self._geometry.prepare(points)
@@ -135,25 +206,45 @@ class VonMisesFisherDistributions(WarpedFamily):
 
     def expectation(self, point: ArrayLike) -> Array:
         """Return the mean observation, E[x] = A(κ) μ, which lies inside the unit ball."""
-        return batching.apply(self._expectation, [self._laws(point)], self.shape, self.sample_dim)
+        size = self.sample_dim
+        return differentiable(
+            lambda point: batching.apply(self._expectation, [self._laws(point)], (size,), size),
+            lambda cotangent, _, point: self._pulled(self._covariance_times, point, cotangent),
+            point,
+        )
 
     def _entropy(self, law: Law) -> Array:
         _, kappa, at_mode = law
         return kappa * bessel.ratio(self.sample_dim, kappa)[1] - at_mode
+
+    def _entropy_gradient(self, law: Law) -> Array:
+        direction, kappa, _ = law
+        return (-kappa * bessel.ratio(self.sample_dim, kappa)[2])[:, None] * direction
 
     def _compared(self, points: Array) -> tuple[Array, Array, Array]:
         return points, *self._geometry.prepare(points)
 
     def _kl_divergence(self, law_a: Law, law_b: Law) -> Array:
         """Add A(κ_a) κ_b (1 − cos θ) to the divergence between laws of one direction."""
-        (a, unit_a, kappa_a), (b, unit_b, kappa_b) = law_a, law_b
-        # Differences of the points keep digits that those of their norms and directions lose.
-        step = ratio(dot(b - a, b + a), kappa_a + kappa_b)
-        lesser = np.where((kappa_a < kappa_b)[:, None], unit_a, unit_b)
-        chord = ratio(norm(b - a - step[:, None] * lesser), np.maximum(kappa_a, kappa_b))
+        (step, sweep, _), kappa_a, kappa_b = _separation(law_a, law_b), law_a[2], law_b[2]
+        chord = ratio(norm(sweep), np.maximum(kappa_a, kappa_b))
         length = kappa_a * bessel.ratio(self.sample_dim, kappa_a)[0]
         radial = bessel.remainder(self.sample_dim, kappa_a, kappa_b, step)
         return radial + length * kappa_b * chord**2 / 2
+
+    def _kl_gradients(self, law_a: Law, law_b: Law) -> tuple[Array, Array]:
+        """Return Cov_a x times a − b, and E_b x − E_a x."""
+        (a, unit_a, kappa_a), (b, _, kappa_b), n = law_a, law_b, self.sample_dim
+        (step, sweep, lesser), greater = _separation(law_a, law_b), np.maximum(kappa_a, kappa_b)
+        # The two remainders add up to step · (A(κ_b) − A(κ_a)), and do not cancel.
+        both = bessel.remainder(n, kappa_a, kappa_b, step)
+        both += bessel.remainder(n, kappa_b, kappa_a, -step)
+        turn, length = ratio(sweep, greater[:, None]), self._normalizer_slopes(greater)[0]
+        # Along the lesser μ the turn is half its square, which keeps more digits.
+        bow = np.where(kappa_a < kappa_b, -0.5, 0.5) * dot(turn, turn)
+        along = ratio(both, step) + length * bow
+        by_b = along[:, None] * lesser + length[:, None] * _across(turn, lesser)
+        return self._covariance_times(unit_a, kappa_a, a - b), by_b
 
     def _sample(self, law: Law, count: int, rng: np.random.Generator) -> Array:
         """Use Wood's rejection method, on 1 − μ·x so that a large κ keeps its digits."""
@@ -188,3 +279,18 @@ class VonMisesFisherDistributions(WarpedFamily):
         kappa = bessel.inverse_ratio(self.sample_dim, length, deficit)
         self._geometry.checked(kappa)
         return kappa[:, None] * direction
+
+    def _fit_pullback(
+        self, samples: Array, weights: Array, points: Array, covectors: Array
+    ) -> tuple[Array, Array]:
+        """Differentiate Σ wᵢ λ·xᵢ with (Cov x) λ = covector, as a fit solves E x = Σ wᵢxᵢ."""
+        direction, kappa = self._geometry.prepare(points)
+        over_x, _, first, _ = bessel.ratio(self.sample_dim, kappa)
+        along = (dot(covectors, direction) / first)[:, None, None]
+        across = (_across(covectors, direction) / over_x[:, None])[:, None]
+        # On the sphere μ·x is 1 − |x − μ|²/2, which keeps its digits for a large κ.
+        x = samples / norm(samples)[:, :, None]
+        offsets = x - direction[:, None]
+        pull = across - along * offsets
+        pull -= dot(pull, x)[:, :, None] * x
+        return weights[:, :, None] * pull, dot(across - along / 2 * offsets, offsets)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
+from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.scaling import scalable
 from geomstats_warped.numerics.geometry import State
@@ -30,6 +31,7 @@ def scales(
     return batching.plain(value, name)._replace(prepare=lambda rows: geometry.checked(rows[:, 0]))
 
 
+@methods_in_any_framework
 class WarpedMetric(Metric):
     """The metric ``α(σ)² dσ² + Σ β_q(σ)² Q_q``.
 

@@ -1,6 +1,5 @@
 """Warped products of geomstats manifolds."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geomstats_warped._base import batching
+from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.foreign import geometry_of
 from geomstats_warped._base.space import Space
 from geomstats_warped.numerics.fibers.product import product
@@ -32,6 +32,7 @@ def as_chart(scale_range: Any) -> Chart | None:
     return Chart(*map(float, ends))
 
 
+@methods_in_any_framework
 class WarpedSpace(Space):
     """A space whose points have a location in each fibre, and a scale σ."""
 
@@ -52,14 +53,10 @@ class WarpedSpace(Space):
 
     def unpack(self, point: ArrayLike) -> tuple[Array, ...]:
         """Return the location in each fibre, in that fibre's shape, and then σ."""
-        rows, parts = self._copy(point), []
-        for shape in self._fiber_shapes:
-            size = math.prod(shape)
-            parts.append(rows[..., :size].reshape(rows.shape[:-1] + shape))
-            rows = rows[..., size:]
-        return *parts, rows[..., 0][()]
+        return self._split(point, *self._fiber_shapes, ())
 
 
+@methods_in_any_framework
 class WarpedManifold(WarpedSpace):
     """Fibres M₁ × … × M_k and a scale σ, under ``α(σ)² dσ² + Σ β_q(σ)² Q_q``.
 
