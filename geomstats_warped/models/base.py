@@ -8,15 +8,18 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from geomstats_warped._base import batching, foreign
+from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.family import Family
 from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.derivatives import UserFunction
 from geomstats_warped.numerics.fibers.product import product
+from geomstats_warped.numerics.fitting import implicit
+from geomstats_warped.numerics.fitting.kernel import Kernel
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.radial.directions import in_blocks
 from geomstats_warped.numerics.radial.information import Laws
 from geomstats_warped.numerics.radial.mass import Mass
-from geomstats_warped.numerics.rows import Array, rows_of, take
+from geomstats_warped.numerics.rows import Array, ratio, rows_of, take
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
 from geomstats_warped.numerics.warped.profile import Profile
@@ -29,6 +32,7 @@ from geomstats_warped.warped.space import WarpedSpace
 Law = tuple[Scaled, Array]
 
 
+@methods_in_any_framework
 class WarpedFamily(WarpedSpace, Family):
     """Laws with a location and a scale, whose Fisher–Rao metric is warped."""
 
@@ -36,21 +40,32 @@ class WarpedFamily(WarpedSpace, Family):
     def _log_normalizer(self, sigma: Array) -> Array:
         """Return log Z for scales of shape (rows,)."""
 
+    @abstractmethod
+    def _normalizer_slopes(self, sigma: Array) -> tuple[Array, Array]:
+        """Return the first and the second derivative of log Z."""
+
     def log_normalizer(self, sigma: ArrayLike) -> Array:
         """Return log Z(σ), for the Riemannian volume of the base space.
 
         For von Mises–Fisher laws, `sigma` is the concentration κ.
         """
-        operands = [scales(self._geometry, sigma, "sigma")]
-        return batching.apply(self._log_normalizer, operands, (), self._geometry.profile.footprint)
+        return batching.scalar_function(
+            self._log_normalizer,
+            lambda rows: self._normalizer_slopes(rows)[:1],
+            lambda sigma: [scales(self._geometry, sigma, "sigma")],
+            [sigma],
+            self._geometry.profile.footprint,
+        )
 
 
+@methods_in_any_framework
 class LocationScaleFamily(WarpedFamily):
     """Laws on a base space whose log density is f(distance to the mean, σ) − log Z(σ).
 
     A subclass names its base space and its warping. It defines `_log_normalizer`,
     `_kernel_slopes`, `_draw` and `_fit`, and `_log_kernel` unless f is −d²/2σ².
-    On a base of constant curvature, `entropy` and `kl_divergence` follow by quadrature.
+    On a base of constant curvature, `entropy` and `kl_divergence` follow by quadrature,
+    with their derivatives. On any base, the derivative of a fit follows from f.
 
     Parameters
     ----------
@@ -73,6 +88,7 @@ class LocationScaleFamily(WarpedFamily):
             raise ValueError(
                 f"warping has {warping.n_parts} parts, but base_space has {base.n_parts}."
             )
+        self._chart = warping.chart
         self._set_up(base, getattr(base_space, "shape", (base.size,)), Engine(warping), equip)
 
     def _set_up(
@@ -97,6 +113,9 @@ class LocationScaleFamily(WarpedFamily):
     @abstractmethod
     def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
         """Return −(∂f/∂r)/r, and the derivative of f − log Z by σ."""
+
+    def _normalizer_slopes(self, sigma: Array) -> tuple[Array, Array]:
+        return UserFunction(self._log_normalizer, "_log_normalizer").jet(sigma, *self._chart)[1:]
 
     def pack(self, mean: ArrayLike, sigma: ArrayLike) -> Array:
         """Return points from locations in the base space and scales of shape (...)."""
@@ -130,19 +149,35 @@ class LocationScaleFamily(WarpedFamily):
         with rows_of(owners):
             return base.exp(means, base.unwhiten(means, self._draw(sigma, count, rng)))
 
+    def _by_scale_alone(self, slope: Array) -> Array:
+        """Return the gradients of a function that has this slope in σ, and ignores the mean."""
+        return np.column_stack([np.zeros((len(slope), self._support.size)), slope])
+
     def _mass(self) -> Mass:
         if (curvature := self._support.constant_curvature) is None:
             raise NotImplementedError(
-                f"{type(self).__name__} must define _entropy and _kl_divergence itself, as its "
-                "base space does not have constant curvature."
+                f"{type(self).__name__} must define _entropy and _kl_divergence itself, and for "
+                "derivatives _entropy_gradient and _kl_gradients, as its base space does "
+                "not have constant curvature."
             )
-        kernel = UserFunction(lambda r, sigma: self._log_kernel(r * r, sigma), "_log_kernel")
+        kernel = UserFunction(self._kernel().function, "_log_kernel")
         return Mass(kernel, self._support.dim, curvature)
 
     def _entropy(self, law: Law) -> Array:
         """Return entropies. A law is ((location, σ), log Z), with a row for each."""
         mass, sigma = self._mass(), law[0].sigma
         return in_blocks(lambda *own: Laws(mass, *own).entropy(), np.isfinite(sigma), sigma, law[1])
+
+    def _entropy_gradient(self, law: Law) -> Array:
+        """Return the derivatives of `_entropy` by the points."""
+        mass, sigma = self._mass(), law[0].sigma
+        slope = in_blocks(
+            lambda own, alpha: Laws(mass, *own).entropy_slope(self._kernel_slopes, alpha),
+            np.isfinite(sigma),
+            (sigma, law[1]),
+            self._geometry.profile.scales(sigma)[0],
+        )
+        return self._by_scale_alone(slope)
 
     def _kl_divergence(self, law_a: Law, law_b: Law) -> Array:
         """Return KL(a ‖ b), row by row."""
@@ -154,6 +189,38 @@ class LocationScaleFamily(WarpedFamily):
             (a.sigma, law_a[1]),
             (b.sigma, law_b[1]),
             gap,
+        )
+
+    def _kl_gradients(self, law_a: Law, law_b: Law) -> tuple[Array, Array]:
+        """Return the derivatives of `_kl_divergence` by both points; they are 0 at equal ones."""
+        mass, a, b, profile = self._mass(), law_a[0], law_b[0], self._geometry.profile
+        squares, by_a, by_b = self._support.dist_gradients(a.location, b.location)
+        gap, (alpha, betas) = np.sqrt(squares), profile.scales(a.sigma)
+        by_gap, slope_a, slope_b = in_blocks(
+            lambda one, other, gap, rates: Laws(mass, *one).kl_slopes(
+                Laws(mass, *other), gap, self._kernel_slopes, rates
+            ),
+            (gap > 0) | (a.sigma != b.sigma),
+            (a.sigma, law_a[1]),
+            (b.sigma, law_b[1]),
+            gap,
+            np.column_stack([betas[:, 0], alpha, profile.scales(b.sigma)[0]]),
+            outputs=(3,),
+        )
+        rate = ratio(by_gap, 2 * gap)[:, None]
+        return np.column_stack([rate * by_a, slope_a]), np.column_stack([rate * by_b, slope_b])
+
+    def _kernel(self) -> Kernel:
+        """Return f as a function of r and σ."""
+        return Kernel(
+            lambda r, sigma: self._log_kernel(r * r, sigma), self._chart, self._normalizer_slopes
+        )
+
+    def _fit_pullback(
+        self, samples: Array, weights: Array, points: Array, covectors: Array
+    ) -> tuple[Array, Array]:
+        return implicit.pullback(
+            self._geometry, self._kernel(), samples, weights, points, covectors
         )
 
     def _grouped(self, samples: Array, weights: Array) -> tuple[State, csr_array, Array]:

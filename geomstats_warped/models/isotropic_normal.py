@@ -37,11 +37,17 @@ class IsotropicNormalDistributions(LocationScaleFamily):
     def _log_normalizer(self, sigma: Array) -> Array:
         return self.sample_dim * np.log(np.sqrt(2 * np.pi) * sigma)
 
+    def _normalizer_slopes(self, sigma: Array) -> tuple[Array, Array]:
+        return self.sample_dim / sigma, -self.sample_dim / sigma**2
+
     def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
         return 1 / sigma**2, (squares / sigma**2 - self.sample_dim) / sigma
 
     def _entropy(self, law: Law) -> Array:
         return law[1] + self.sample_dim / 2
+
+    def _entropy_gradient(self, law: Law) -> Array:
+        return self._by_scale_alone(self.sample_dim / law[0].sigma)
 
     def _kl_divergence(self, law_a: Law, law_b: Law) -> Array:
         a, b = law_a[0], law_b[0]
@@ -49,11 +55,25 @@ class IsotropicNormalDistributions(LocationScaleFamily):
         spread = self.sample_dim * exp_excess(2 * log_ratio(a.sigma, b.sigma))
         return (spread + dot(shift, shift)) / 2
 
+    def _kl_gradients(self, law_a: Law, law_b: Law) -> tuple[Array, Array]:
+        a, b = law_a[0], law_b[0]
+        shift = (a.location - b.location) / b.sigma[:, None]
+        spread = self.sample_dim * np.expm1(2 * log_ratio(a.sigma, b.sigma))
+        return (
+            np.column_stack([shift / b.sigma[:, None], spread / a.sigma]),
+            np.column_stack([shift, spread + dot(shift, shift)]) / -b.sigma[:, None],
+        )
+
     def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         return FlatFactor(self.sample_dim).draw(sigma.repeat(count), rng)
 
     def _fit(self, samples: Array, weights: Array) -> Array:
         return fit_isotropic(self._geometry, samples, weights)
+
+    def _fit_pullback(
+        self, samples: Array, weights: Array, points: Array, covectors: Array
+    ) -> tuple[Array, Array]:
+        return isotropic_pullback(samples, weights, points, covectors)
 
 
 def fit_isotropic(geometry: WarpedGeometry, samples: Array, weights: Array) -> Array:
@@ -62,3 +82,13 @@ def fit_isotropic(geometry: WarpedGeometry, samples: Array, weights: Array) -> A
     mean, offsets = density.center(samples, weights)
     variance = dot(weights, dot(offsets, offsets)) / mean.shape[1]
     return np.column_stack([mean, geometry.checked(np.sqrt(variance))])
+
+
+def isotropic_pullback(
+    samples: Array, weights: Array, points: Array, covectors: Array
+) -> tuple[Array, Array]:
+    """Differentiate ``covectors · fit_isotropic`` by the samples and by their weights."""
+    offsets, by_mean = density.center(samples, weights)[1], covectors[:, None, :-1]
+    by_variance = covectors[:, -1] / (2 * samples.shape[2] * points[:, -1])
+    spreading = by_variance[:, None, None] * offsets
+    return weights[:, :, None] * (by_mean + 2 * spreading), dot(by_mean + spreading, offsets)

@@ -9,6 +9,7 @@ from geomstats_warped._base import foreign
 from geomstats_warped._base.family import require_spread
 from geomstats_warped.models.base import LocationScaleFamily
 from geomstats_warped.numerics.fibers.sphere import unit
+from geomstats_warped.numerics.fitting.kernel import Kernel
 from geomstats_warped.numerics.fitting.likelihood import MIN_RADIUS, Likelihood
 from geomstats_warped.numerics.fitting.search import fit
 from geomstats_warped.numerics.radial.law import RadialLaw
@@ -66,7 +67,7 @@ class LocationScaleDistributions(LocationScaleFamily):
         self._radial = RadialLaw(
             log_density, base.dim, base.constant_curvature, as_chart(scale_range)
         )
-        engine = Engine(self._radial)
+        self._log_density, engine = log_density, Engine(self._radial)
         # Tabulate now, so that a density without a metric is refused here.
         _ = engine.bounds
         self._set_up(base, (base.size,), engine, equip)
@@ -78,6 +79,9 @@ class LocationScaleDistributions(LocationScaleFamily):
     def _log_normalizer(self, sigma: Array) -> Array:
         return self._radial.log_normalizer(sigma)
 
+    def _normalizer_slopes(self, sigma: Array) -> tuple[Array, Array]:
+        return self._radial.log_normalizer(sigma, 1), self._radial.log_normalizer(sigma, 2)
+
     def _log_kernel(self, squares: Array, sigma: Array) -> Array:
         return self._radial.log_density(np.sqrt(squares), sigma)
 
@@ -85,6 +89,10 @@ class LocationScaleDistributions(LocationScaleFamily):
         r = np.maximum(np.sqrt(squares), MIN_RADIUS / self._geometry.profile.scales(sigma)[1][:, 0])
         by_r, by_sigma = (self._radial.slope(r, sigma, by) for by in (0, 1))
         return -by_r / r, by_sigma - self._radial.log_normalizer(sigma, 1)
+
+    def _kernel(self) -> Kernel:
+        law = self._radial
+        return Kernel(self._log_density, law.chart, self._normalizer_slopes, law.is_traceable)
 
     def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         radii = self._radial.draw(sigma, count, rng)

@@ -26,12 +26,17 @@ NOT_CONVERGED = "the quadrature did not converge; the result may be infinite"
 Integrand = Callable[[Array, Array], Array]
 
 
-def in_blocks(function: Callable[..., Array], wanted: Array, *arguments: Any) -> Array:
-    """Apply a function to the `wanted` rows, few enough at a time for quadrature; 0 elsewhere."""
-    result, rows = np.zeros(len(wanted)), np.flatnonzero(wanted)
+def in_blocks(
+    function: Callable[..., Any], wanted: Array, *arguments: Any, outputs: tuple[int, ...] = ()
+) -> Array:
+    """Apply a function to the `wanted` rows, few enough at a time for quadrature; 0 elsewhere.
+
+    The result has the shape `outputs` + (rows,).
+    """
+    result, rows = np.zeros((*outputs, len(wanted))), np.flatnonzero(wanted)
     for start in range(0, len(rows), BLOCK):
         with rows_of(block := rows[start : start + BLOCK]):
-            result[block] = function(*take(arguments, block))
+            result[..., block] = function(*take(arguments, block))
     return result
 
 
@@ -77,6 +82,13 @@ def hyperbolic_gain(r: Array, gap: Array, angle: Array) -> Array:
     half = np.arcsinh(np.sqrt(np.sinh((r - gap) / 2) ** 2 + across))
     rise = np.sinh(gap / 2) * np.sinh(gap / 2 - r) + across
     return 2 * np.arcsinh(ratio(rise, np.sinh(half + r / 2)))
+
+
+def hyperbolic_slope(r: Array, gap: Array, angle: Array) -> Array:
+    """Return the derivative of d by δ in hyperbolic space."""
+    r = np.minimum(r, gap + HOROSPHERE)
+    rise = np.sinh(gap - r) + 2 * np.sinh(r) * np.cosh(gap) * np.sin(angle / 2) ** 2
+    return ratio(rise, np.sinh(distance(-1, r, gap, angle)))
 
 
 def distance(curvature: int, r: Array, gap: Array, angle: Array) -> Array:

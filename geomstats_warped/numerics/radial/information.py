@@ -1,6 +1,7 @@
 """Entropies and Kullback–Leibler divergences of radial laws, by adaptive quadrature."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +21,24 @@ NEAR = 1e-4
 EDGE = 1e-12
 #: Past this y, or below this density, float64 is about to cut a tail off.
 LAST_Y, LAST_DENSITY = SCAN[-1] - 10, 1e-100
+#: Scores may come from values alone, with this multiple of the noise of those.
+SCORE_NOISE = 100.0
 #: The exponential of this is still finite.
 MAX_EXPONENT = 700.0
+
+
+#: Takes squared distances and scales; gives −(∂f/∂r)/r, and the derivative of f − log Z by σ.
+type Slopes = Callable[[Array, Array], tuple[Array, Array]]
+
+
+class _Nodes(NamedTuple):
+    """A row for each sphere around p: its law and radius; θ, d and x = log(q/p) on it."""
+
+    rows: Array
+    r: Array
+    angle: Array
+    d: Array
+    x: Array
 
 
 class Laws:
@@ -77,6 +94,50 @@ class Laws:
         """Return −E log p."""
         return -self._mean(lambda rows, r, _: self._log_pdf(rows, r)[:, 0], self._noise)
 
+    def _slopes(self, slopes: Slopes, rows: Array, r: Array) -> tuple[Array, Array]:
+        """Return ∂f/∂r and the score by σ, at a row of radii for each of the laws' `rows`."""
+        pull, score = slopes((r * r).ravel(), self.sigma[rows].repeat(r.shape[1]))
+        return -pull.reshape(r.shape) * r, score.reshape(r.shape)
+
+    def entropy_slope(self, slopes: Slopes, alpha: Array) -> Array:
+        """Return the derivative of the entropy H by σ: −E[(log p + H) score]."""
+        entropy = self.entropy()
+
+        def term(rows: Array, r: Array, _: Array) -> Array:
+            surprise = self._log_pdf(rows, r)[:, 0] + entropy[rows]
+            return surprise * self._slopes(slopes, rows, r)[1][:, 0] / alpha[rows]
+
+        return -alpha * self._mean(term, SCORE_NOISE * self._noise)
+
+    def _mean_against(
+        self,
+        other: Laws,
+        gap: Array,
+        function: Callable[[_Nodes], Array],
+        floor: Array,
+        infinite: Array,
+    ) -> Array:
+        """Return means under p, and mark as `infinite` the rows where q lacks some of its mass."""
+        mass = self._mass
+
+        def on_spheres(rows: Array, r: Array, weights: Array) -> Array:
+            own = self._log_pdf(rows, r)
+
+            def at(nodes: Array, angle: Array) -> Array:
+                laws, radii = rows[nodes], r[nodes]
+                d = directions.distance(mass.curvature, radii, gap[laws, None], angle)
+                x = other._log_pdf(laws, d) - own[nodes]
+                outside = x == -np.inf
+                infinite[laws[outside.any(axis=1) & (weights[nodes] > EDGE)]] = True
+                values = function(_Nodes(laws, radii, angle, d, x))
+                values[outside | infinite[laws, None]] = 0.0
+                return values
+
+            return directions.mean_over_directions(at, mass.dim, floor[rows] / weights)
+
+        floor = np.where(infinite, np.inf, floor)
+        return self._mean(on_spheres, floor) if np.isfinite(floor).any() else np.zeros(len(gap))
+
     def kl_divergence(self, other: Laws, gap: Array) -> Array:
         """Return KL(p ‖ q), for `other` laws q whose centres are `gap` away.
 
@@ -86,25 +147,39 @@ class Laws:
         mass, noise = self._mass, self._noise + other._noise
         infinite = np.minimum(self._reach() + gap, mass.max_radius) > other._reach() * (1 + EDGE)
 
-        def mean(function: Callable[[Array], Array], wanted: Array, floor: Array) -> Array:
-            def on_spheres(rows: Array, r: Array, weights: Array) -> Array:
-                own = self._log_pdf(rows, r)
-
-                def at(nodes: Array, angle: Array) -> Array:
-                    d = directions.distance(mass.curvature, r[nodes], gap[rows[nodes], None], angle)
-                    x = other._log_pdf(rows[nodes], d) - own[nodes]
-                    outside = x == -np.inf
-                    infinite[rows[nodes[outside.any(axis=1) & (weights[nodes] > EDGE)]]] = True
-                    x[outside | infinite[rows[nodes], None]] = 0.0
-                    return function(x)
-
-                return directions.mean_over_directions(at, mass.dim, floor[rows] / weights)
-
-            floor = np.where(wanted & ~infinite, floor, np.inf)
-            return self._mean(on_spheres, floor) if np.isfinite(floor).any() else np.zeros(len(gap))
-
-        plain = mean(np.negative, ~infinite, noise)
-        near, floor = plain < NEAR, noise * np.sqrt(np.maximum(plain, noise))
-        careful = mean(lambda x: exp_excess(np.minimum(x, MAX_EXPONENT)), near, floor)
+        plain = self._mean_against(other, gap, lambda at: -at.x, noise, infinite)
+        near = plain < NEAR
+        floor = np.where(near, noise * np.sqrt(np.maximum(plain, noise)), np.inf)
+        careful = self._mean_against(
+            other, gap, lambda at: exp_excess(np.minimum(at.x, MAX_EXPONENT)), floor, infinite
+        )
         result = np.where(near & (plain - careful < noise * (EDGE / NOISE)), careful, plain)
         return np.where(infinite, INFINITE, result)
+
+    def kl_slopes(self, other: Laws, gap: Array, slopes: Slopes, rates: Array) -> Array:
+        """Return the derivatives of a finite KL(p ‖ q) by the gap, by the σ of p and by that of q.
+
+        The first two are −E[(x + KL) score of p], which is as smooth as x; the last is
+        −E[score of q]. `rates` has a row with the Fisher length of a unit change of each.
+        """
+        kl, units = self.kl_divergence(other, gap), rates[:, :, None]
+
+        def by_gap(at: _Nodes) -> Array:
+            score = self._slopes(slopes, at.rows, at.r)[0] * np.cos(at.angle)
+            return (at.x + kl[at.rows, None]) * score / units[at.rows, 0]
+
+        def by_own(at: _Nodes) -> Array:
+            score = self._slopes(slopes, at.rows, at.r)[1]
+            return (at.x + kl[at.rows, None]) * score / units[at.rows, 1]
+
+        def by_other(at: _Nodes) -> Array:
+            # The score of p has the mean 0, and cancels the errors for near laws.
+            own = self._slopes(slopes, at.rows, at.r)[1] / units[at.rows, 1]
+            return other._slopes(slopes, at.rows, at.d)[1] / units[at.rows, 2] - own
+
+        floor = SCORE_NOISE * (self._noise + other._noise) * (1 + kl)
+        means = [
+            self._mean_against(other, gap, term, floor, kl == INFINITE)
+            for term in (by_gap, by_own, by_other)
+        ]
+        return -rates.T * means

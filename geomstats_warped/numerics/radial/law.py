@@ -147,6 +147,11 @@ class RadialLaw(Warping):
         slope = functools.partial(self._checked_slope, stride=stride)
         return quadrature.integrate(self._mass, slope, sigma)
 
+    @property
+    def is_traceable(self) -> bool:
+        """Whether autograd had both slopes of f right, wherever they were checked."""
+        return all(self._is_traceable)
+
     def slope(self, r: Array, sigma: Array, by: int) -> Array:
         """Return the derivative of f `by` r (0) or σ (1), at r > 0."""
         r, sigma = np.broadcast_arrays(r, sigma)
@@ -225,8 +230,11 @@ class RadialLaw(Warping):
         return alpha_slope, (k / stretch)[:, None], curvature[:, None]
 
     def log_normalizer(self, sigma: Array, order: int = 0) -> Array:
-        """Return log Z, or with `order` 1 its derivative by σ."""
-        return self._lookup(sigma, order)[2] / self.chart.stretch(sigma) ** order
+        """Return log Z, or with `order` 1 or 2 that derivative by σ."""
+        found = self._lookup(sigma, order)[2]
+        if order == 2:
+            found = found - self._lookup(sigma, 1)[2] * self.chart.stretch_slope(sigma)
+        return found / self.chart.stretch(sigma) ** order
 
     @functools.cached_property
     def log_quantiles(self) -> tuple[Array, Array]:
