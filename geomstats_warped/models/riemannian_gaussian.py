@@ -1,5 +1,6 @@
 """Riemannian Gaussians on spaces of non-positive curvature."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from geomstats_warped._base.family import require_spread
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.models.base import Law, LocationScaleFamily
-from geomstats_warped.models.isotropic_normal import fit_isotropic
+from geomstats_warped.models.isotropic_normal import fit_isotropic, isotropic_pullback
 from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
@@ -22,9 +23,9 @@ from geomstats_warped.numerics.gaussian.factor import Factor, FlatFactor
 from geomstats_warped.numerics.gaussian.hyperbolic import HyperbolicFactor
 from geomstats_warped.numerics.gaussian.spd import SPDFactor
 from geomstats_warped.numerics.gaussian.warping import GaussianWarping
-from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.normal import density
-from geomstats_warped.numerics.rows import Array, require
+from geomstats_warped.numerics.rows import Array, require, rows_of, take
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
 from geomstats_warped.storage import recorded
@@ -65,6 +66,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     `kl_divergence` comes from closed forms and quadrature, except on SPD(n) with n ≥ 3
     for means that are not multiples of each other. There it is a Monte Carlo estimate,
     with fixed seeds, whose standard error is checked to be at most 0.1% of the result.
+    Its gradient is estimated from the same draws, with a standard error of at most 1%.
 
     Parameters
     ----------
@@ -97,6 +99,10 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     def _log_normalizer(self, sigma: Array) -> Array:
         return self._warping.cumulants(sigma)[0].sum(axis=0)
 
+    def _normalizer_slopes(self, sigma: Array) -> tuple[Array, Array]:
+        _, c1, c2, _ = self._warping.cumulants(sigma).sum(axis=1)
+        return c1 / sigma, (c2 - 3 * c1) / sigma**2
+
     def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
         expected = self._warping.cumulants(sigma)[1].sum(axis=0)
         return 1 / sigma**2, (squares / sigma**2 - expected) / sigma
@@ -104,12 +110,35 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     def _entropy(self, law: Law) -> Array:
         return law[1] + self._warping.cumulants(law[0].sigma)[1].sum(axis=0) / 2
 
+    def _entropy_gradient(self, law: Law) -> Array:
+        sigma = law[0].sigma
+        return self._by_scale_alone(self._warping.cumulants(sigma)[2].sum(axis=0) / (2 * sigma))
+
+    def _shares(self, a: State, b: State) -> Iterator[tuple[Factor, Geometry, State, State]]:
+        """Yield each factor, with its geometry and its share of two locations."""
+        factors = self._warping.factors
+        means = ([a], [b]) if len(factors) == 1 else (a, b)
+        return zip(factors, self._geometries, *means, strict=True)
+
     def _kl_divergence(self, law_a: Law, law_b: Law) -> Array:
-        a, b, factors = law_a[0], law_b[0], self._warping.factors
-        means = ([law.location] if len(factors) == 1 else law.location for law in (a, b))
-        shares = zip(factors, self._geometries, *means, strict=True)
+        a, b = law_a[0], law_b[0]
+        shares = self._shares(a.location, b.location)
         excess = sum(factor.excess(own, one, other, a.sigma) for factor, own, one, other in shares)
         return self._warping.kl_divergence(a.sigma, b.sigma) + excess / (2 * b.sigma**2)
+
+    def _kl_gradients(self, law_a: Law, law_b: Law) -> tuple[Array, Array]:
+        a, b = law_a[0], law_b[0]
+        found = [
+            factor.excess_gradients(own, one, other, a.sigma)
+            for factor, own, one, other in self._shares(a.location, b.location)
+        ]
+        excesses, by_means, by_others, by_sigmas = zip(*found, strict=True)
+        by_a = np.column_stack([*by_means, sum(by_sigmas)]) / (2 * b.sigma[:, None] ** 2)
+        by_b = np.column_stack([*by_others, -2 * sum(excesses) / b.sigma]) / (
+            2 * b.sigma[:, None] ** 2
+        )
+        slope_a, slope_b = self._warping.kl_slopes(a.sigma, b.sigma)
+        return by_a + self._by_scale_alone(slope_a), by_b + self._by_scale_alone(slope_b)
 
     def _draw(self, sigma: Array, count: int, rng: np.random.Generator) -> Array:
         return np.hstack(
@@ -129,6 +158,27 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         require(found.converged, "the mean did not converge", ConvergenceError)
         sigma = self._geometry.checked(self._warping.scale_for(2 * found.value))
         return np.column_stack([found.points + origin, sigma])
+
+    def _fit_pullback(
+        self, samples: Array, weights: Array, points: Array, covectors: Array
+    ) -> tuple[Array, Array]:
+        """σ solves ψ′ = Σ wᵢ dᵢ², which the mean, as its minimum, does not move."""
+        if self._is_flat.all():
+            return isotropic_pullback(samples, weights, points, covectors)
+        base, means, sigma = self._support, points[:, :-1], points[:, -1]
+        by_samples, by_weights = karcher.mean_pullback(
+            base, samples, weights, means, covectors[:, :-1]
+        )
+        owners = np.arange(len(points)).repeat(weights.shape[1])
+        with rows_of(owners):
+            squares, _, slopes = base.dist_gradients(
+                take(base.prepare(means), owners), base.prepare(samples.reshape(len(owners), -1))
+            )
+        rate = (covectors[:, -1] / (sigma * self._warping.cumulants(sigma)[2].sum(axis=0)))[:, None]
+        return (
+            by_samples + (rate * weights)[:, :, None] * slopes.reshape(samples.shape),
+            by_weights + rate * squares.reshape(weights.shape),
+        )
 
 
 class GeneralizedMahalanobisMetric(Metric):

@@ -1,12 +1,22 @@
 """A Riemannian Gaussian on one factor of a space."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array
+
+
+class Excess(NamedTuple):
+    """The value of `Factor.excess`, and its derivatives by the coordinates."""
+
+    value: Array
+    by_mean: Array
+    by_other: Array
+    by_sigma: Array
 
 
 class Factor(ABC):
@@ -26,6 +36,12 @@ class Factor(ABC):
     @abstractmethod
     def excess(self, geometry: Geometry, mean: State, other: State, sigma: Array) -> Array:
         """Return E[d²(x, other) − d²(x, mean)], for x drawn around `mean`."""
+
+    @abstractmethod
+    def excess_gradients(
+        self, geometry: Geometry, mean: State, other: State, sigma: Array
+    ) -> Excess:
+        """Return `excess` with its derivatives."""
 
 
 def log_sphere_area(dim: int) -> float:
@@ -53,3 +69,8 @@ class FlatFactor(Factor):
 
     def excess(self, geometry: Geometry, mean: State, other: State, sigma: Array) -> Array:
         return geometry.squared_dist(mean, other)
+
+    def excess_gradients(
+        self, geometry: Geometry, mean: State, other: State, sigma: Array
+    ) -> Excess:
+        return Excess(*geometry.dist_gradients(mean, other), np.zeros_like(sigma))

@@ -1,10 +1,13 @@
 """Riemannian Gaussians on hyperbolic space: the radius has density e^{−r²/2σ²} sinh^m r."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from geomstats_warped.numerics import gauss
 from geomstats_warped.numerics.fibers.sphere import unit
-from geomstats_warped.numerics.gaussian.factor import Factor, log_sphere_area
+from geomstats_warped.numerics.gaussian.factor import Excess, Factor, log_sphere_area
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.radial import directions
 from geomstats_warped.numerics.rejection import rejection_sample
@@ -18,6 +21,17 @@ MODE_STEPS = 8
 #: Below this distance δ between means, the excess is quadratic in δ to ten digits. Its
 #: quadrature cancels terms of the first order, and keeps eleven digits here.
 QUADRATIC_BELOW = 3e-5
+
+
+def _rise(r: Array, gap: Array, angle: Array) -> Array:
+    """Return d² − r²."""
+    gain = directions.hyperbolic_gain(r, gap, angle)
+    return gain * (2 * r + gain)
+
+
+def _rise_slope(r: Array, gap: Array, angle: Array) -> Array:
+    """Return the derivative of d² by δ."""
+    return 2 * directions.distance(-1, r, gap, angle) * directions.hyperbolic_slope(r, gap, angle)
 
 
 class HyperbolicFactor(Factor):
@@ -76,32 +90,70 @@ class HyperbolicFactor(Factor):
     def excess_at(self, squares: Array, sigma: Array) -> Array:
         """Return `excess` for means at these squared distances."""
         gap = np.maximum(np.sqrt(squares), QUADRATIC_BELOW)
-        return squares / gap**2 * directions.in_blocks(self._excess, squares > 0, gap, sigma)
+        found = directions.in_blocks(functools.partial(self._mean, _rise), squares > 0, gap, sigma)
+        return squares / gap**2 * found
 
-    def _excess(self, gap: Array, sigma: Array) -> Array:
+    def excess_gradients(
+        self, geometry: Geometry, mean: State, other: State, sigma: Array
+    ) -> Excess:
+        squares, by_mean, by_other = geometry.dist_gradients(mean, other)
+        value, slope, by_sigma = self.excess_slopes(squares, sigma)
+        return Excess(value, slope[:, None] * by_mean, slope[:, None] * by_other, by_sigma)
+
+    def excess_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return `excess_at`, and its derivatives by the squares, unless they are 0, and by σ."""
+
+        def means(gap: Array, sigma: Array) -> list[Array]:
+            return [
+                self._mean(_rise, gap, sigma),
+                self._mean(_rise_slope, gap, sigma),
+                self._mean(_rise, gap, sigma, scored=True),
+            ]
+
+        gap = np.maximum(np.sqrt(squares), QUADRATIC_BELOW)
+        value, by_gap, scored = directions.in_blocks(means, squares > 0, gap, sigma, outputs=(3,))
+        return squares / gap**2 * value, by_gap / (2 * gap), squares / gap**2 * scored / sigma
+
+    def _mean(
+        self,
+        function: Callable[[Array, Array, Array], Array],
+        gap: Array,
+        sigma: Array,
+        scored: bool = False,
+    ) -> Array:
+        """Return the mean of a function of r, δ and θ; if `scored`, its derivative by log σ.
+
+        That is its covariance with r²/σ².
+        """
         mode, laws = self._mode(sigma), np.arange(len(sigma))
+        panels = directions.even_panels(-np.minimum(mode / sigma, WIDTH), WIDTH + 0 * mode, 5)
 
-        def weight(rows: Array, z: Array) -> Array:
-            own = sigma[rows, None]
-            logs = self._log_weight(own, mode[rows, None], own * z)
-            # Rounding may put the first node below r = 0.
-            return np.exp(np.fmax(logs, -np.inf) - z * z / 2)
+        def integral(integrand: directions.Integrand) -> Array:
+            def weighted(rows: Array, z: Array) -> Array:
+                own = sigma[rows, None]
+                logs = self._log_weight(own, mode[rows, None], own * z)
+                # Rounding may put the first node below r = 0.
+                return np.exp(np.fmax(logs, -np.inf) - z * z / 2) * integrand(rows, z)
 
-        def weighted(rows: Array, z: Array) -> Array:
+            tolerance = directions.RADIAL_TOLERANCE
+            return directions.integral(weighted, panels, laws, tolerance, 0 * mode)
+
+        def on_spheres(rows: Array, z: Array) -> Array:
             r = np.abs(mode[rows, None] + sigma[rows, None] * z).reshape(-1, 1)
             owner = rows.repeat(z.shape[1])
-
-            def rise(nodes: Array, angle: Array) -> Array:
-                gain = directions.hyperbolic_gain(r[nodes], gap[owner[nodes], None], angle)
-                return gain * (2 * r[nodes] + gain)
-
             with rows_of(owner):
-                means = directions.mean_over_directions(rise, self.dims[0], np.zeros(len(r)))
-            return weight(rows, z) * means.reshape(z.shape)
+                return directions.mean_over_directions(
+                    lambda nodes, angle: function(r[nodes], gap[owner[nodes], None], angle),
+                    self.dims[0],
+                    np.zeros(len(r)),
+                ).reshape(z.shape)
 
-        panels = directions.even_panels(-np.minimum(mode / sigma, WIDTH), WIDTH + 0 * mode, 5)
-        top, total = (
-            directions.integral(f, panels, laws, directions.RADIAL_TOLERANCE, 0 * mode)
-            for f in (weighted, weight)
-        )
-        return top / total
+        def square(rows: Array, z: Array) -> Array:
+            """Return r²/σ², less its value at the mode."""
+            return z * (2 * (mode / sigma)[rows, None] + z)
+
+        total = integral(lambda _, z: np.ones_like(z))
+        if not scored:
+            return integral(on_spheres) / total
+        center = (integral(square) / total)[:, None]
+        return integral(lambda at, z: on_spheres(at, z) * (square(at, z) - center[at])) / total

@@ -17,10 +17,10 @@ from scipy.special import multigammaln
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.gaussian import spd_sampling, spd_shift
-from geomstats_warped.numerics.gaussian.factor import Factor, flat_cumulants
+from geomstats_warped.numerics.gaussian.factor import Excess, Factor, flat_cumulants
 from geomstats_warped.numerics.gaussian.hyperbolic import QUADRATIC_BELOW, HyperbolicFactor
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.principal import diagonalize
+from geomstats_warped.numerics.principal import diagonalize, dual_frame
 from geomstats_warped.numerics.rows import Array, dot, rows_of
 from geomstats_warped.numerics.table import SPARSE, tabulate
 
@@ -115,3 +115,31 @@ class SPDFactor(Factor):
                 with rows_of(range(row, row + 1)):
                     shape[row] *= spd_shift.over_second_order(self, sigma[row], logs[row])
         return self.n * dilation**2 + shape
+
+    def excess_gradients(
+        self, geometry: Geometry, mean: State, other: State, sigma: Array
+    ) -> Excess:
+        _, halves, frame = diagonalize(mean, other, with_frame=True)
+        dilation = 2 * halves.mean(axis=1, keepdims=True)
+        shape, by_logs, by_sigma = self._shape_slopes(2 * halves - dilation, sigma)
+        by_logs, dual = by_logs + 2 * dilation, dual_frame(mean, frame)
+        by_mean, by_other = (
+            linalg.sym(linalg.from_spectrum(values, axes)).reshape(len(sigma), -1)
+            for values, axes in ((-by_logs, dual), (by_logs, dual * np.exp(-halves)[:, None]))
+        )
+        return Excess(self.n * dilation[:, 0] ** 2 + shape, by_mean, by_other, by_sigma)
+
+    def _shape_slopes(self, logs: Array, sigma: Array) -> tuple[Array, Array, Array]:
+        """Return the excess for log eigenvalues of sum 0, and its derivatives by them and by σ."""
+        squares = dot(logs, logs)
+        if self.n == 2:
+            value, slope, by_sigma = HyperbolicFactor(2).excess_slopes(squares / 2, sigma / 2**0.5)
+            return 2 * value, 2 * slope[:, None] * logs, 2**0.5 * by_sigma
+        _, c1, c2, _ = self.cumulants(sigma)[:, 1]
+        # These are the second-order term and its derivatives by the logs and by log σ.
+        found = np.column_stack([squares, 2 * logs, squares * (c2 / c1 - 2)])
+        for row in np.flatnonzero(squares > QUADRATIC_BELOW**2):
+            with rows_of(range(row, row + 1)):
+                found[row] = spd_shift.corrected(self, sigma[row], logs[row], found[row])
+        found *= (c1 / self.dims[1])[:, None]
+        return found[:, 0], found[:, 1:-1], found[:, -1] / sigma

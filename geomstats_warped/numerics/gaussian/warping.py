@@ -6,7 +6,7 @@ import numpy as np
 
 from geomstats_warped.numerics.divergence import log_ratio, taylor_remainder
 from geomstats_warped.numerics.gaussian.factor import Factor
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rows import Array, ratio
 from geomstats_warped.numerics.warped.warping import Warping
 
 #: log ψ′ rises with log σ at a slope from 2 to 4, so Newton's method needs few steps.
@@ -54,6 +54,16 @@ class GaussianWarping(Warping):
 
         result[near] = taylor_remainder(second, np.ones(near.sum()), step[near])
         return result
+
+    def kl_slopes(self, sigma_a: Array, sigma_b: Array) -> tuple[Array, Array]:
+        """Return the derivatives of `kl_divergence` by both scales."""
+        logs = 2 * log_ratio(sigma_a, sigma_b)
+        # The two divergences add up to (η_b − η_a)(ψ′_b − ψ′_a), and do not cancel.
+        both = self.kl_divergence(sigma_a, sigma_b) + self.kl_divergence(sigma_b, sigma_a)
+        return (
+            self.cumulants(sigma_a)[2].sum(axis=0) * np.expm1(logs) / (2 * sigma_a),
+            ratio(2 * both, np.expm1(-logs) * sigma_b),
+        )
 
     def scale_for(self, mean_square: Array) -> Array:
         """Return the σ at which the mean squared distance ψ′ is `mean_square`."""
