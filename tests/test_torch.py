@@ -27,8 +27,8 @@ def test_gradcheck(space):
 
 
 def test_every_public_method_is_ready_for_tensors():
-    classes = {kind for kind in vars(gw).values() if inspect.isclass(kind)}
-    for kind in {base for kind in classes for base in kind.__mro__}:
+    public = filter(inspect.isclass, vars(gw).values())
+    for kind in {base for own in public for base in own.__mro__}:
         if issubclass(kind, gw.Space | gw.Metric):
             for name, method in vars(kind).items():
                 if inspect.isfunction(method) and not name.startswith("_"):

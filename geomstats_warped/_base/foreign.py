@@ -4,13 +4,14 @@ import functools
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import autograd.numpy as anp
 import geomstats.backend as gs
 import numpy as np
 from autograd import grad, make_vjp
+from autograd.tracer import isbox
 from geomstats.geometry.base import VectorSpaceOpenSet
 from geomstats.geometry.complex_manifold import ComplexManifold
 from geomstats.geometry.euclidean import EuclideanMetric
@@ -168,7 +169,8 @@ class Foreign(Geometry):
         return np.reshape(points, (-1, self.size))[:count]
 
     def to_tangent(self, vectors: Array, points: Array) -> Array:
-        return self._call(self._space.to_tangent, vectors, points)
+        with self._tracing() if isbox(vectors) or isbox(points) else nullcontext():
+            return self._call(self._space.to_tangent, vectors, points)
 
     def tangent(self, state: Array, vectors: Array) -> Array:
         return self.to_tangent(vectors, state)
@@ -300,11 +302,6 @@ class Foreign(Geometry):
         cause = self._refusal("has a derivative that is not finite here")
         require(np.isfinite(np.hstack(found)), cause.removesuffix("."), NotImplementedError)
         return found
-
-    def to_tangent_pullback(
-        self, vectors: Array, points: Array, covectors: Array
-    ) -> tuple[Array, Array]:
-        return self._vjp(self.to_tangent, vectors, points, covectors)
 
     def connection(self, state: Array, v: Array, w: Array) -> Array:
         """Apply Koszul's formula, 2⟨Γ(a, v), w⟩ = ∂ₐ⟨v, w⟩ + ∂ᵥ⟨a, w⟩ − ∂_w⟨a, v⟩."""

@@ -109,7 +109,7 @@ class Metric(StoredMetric, RiemannianMetric):
             return self._at(geometry.inner, (), point, tangent_vec_a=a, tangent_vec_b=b)
 
         def backward(scale: Array, _: Array, a: Array, b: Array, point: Array) -> list[Any]:
-            def gradient(kernel: Callable[..., Array], **vectors: Array) -> Array:
+            def gradient(kernel: Callable[..., Array], **vectors: Any) -> Array:
                 found = self._at(kernel, self._shape, point, **vectors)
                 return times(scale, np.broadcast_to(found, scale.shape + self._shape))
 

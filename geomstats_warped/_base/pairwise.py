@@ -101,7 +101,7 @@ def pullback(
         def task(rows: slice) -> None:
             ends = take(state, first[rows]), take(state, second[rows])
             found[0, rows], found[1, rows] = geometry.dist_gradients(*ends)[1:]
-            require(np.isfinite(found[:, rows]).all(axis=0), OUT_OF_RANGE, OutOfRangeError)
+            require(np.isfinite(found[:, rows]).swapaxes(0, 1), OUT_OF_RANGE, OutOfRangeError)
 
         with rows_of(first):
             chunks.run(task, len(block), geometry.footprint, n_jobs, costly=geometry.is_costly)

@@ -25,8 +25,8 @@ def project_vectors(geometry: Geometry, vector: Any, base_point: Any) -> Array:
         return geometry.to_tangent(*both).reshape(shape)
 
     def backward(cotangent: Array, _: Array, vector: Any, point: Any) -> list[Array]:
-        shape, *both = rows(vector, point)
-        found = geometry.to_tangent_pullback(*both, cotangent.reshape(-1, *tail))
+        shape, vectors, points = rows(vector, point)
+        found = geometry.to_tangent_pullback(vectors, points, cotangent.reshape(-1, *tail))
         return [gradient.reshape(shape) for gradient in found]
 
     return differentiable(forward, backward, vector, base_point)

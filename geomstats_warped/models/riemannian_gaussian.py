@@ -94,6 +94,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         profile = HalfSpace(np.sqrt(2 * base.dim)) if is_flat else Engine(self._warping)
         #: Which coordinates of a location belong to a Euclidean factor.
         self._is_flat = np.concatenate([[isinstance(g, Euclidean)] * g.size for g in geometries])
+        self._is_isotropic = all(isinstance(g, Euclidean) and g.is_plain for g in geometries)
         self._set_up(base, getattr(base_space, "shape", (base.size,)), profile, equip)
 
     def _log_normalizer(self, sigma: Array) -> Array:
@@ -146,7 +147,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         )
 
     def _fit(self, samples: Array, weights: Array) -> Array:
-        if self._is_flat.all():
+        if self._is_isotropic:
             return fit_isotropic(self._geometry, samples, weights)
         require_spread(samples, weights)
         # A large offset along a flat factor would leave the mean too few digits to converge.
@@ -163,7 +164,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         self, samples: Array, weights: Array, points: Array, covectors: Array
     ) -> tuple[Array, Array]:
         """σ solves ψ′ = Σ wᵢ dᵢ², which the mean, as its minimum, does not move."""
-        if self._is_flat.all():
+        if self._is_isotropic:
             return isotropic_pullback(samples, weights, points, covectors)
         base, means, sigma = self._support, points[:, :-1], points[:, -1]
         by_samples, by_weights = karcher.mean_pullback(

@@ -175,3 +175,8 @@ def test_other_base_spaces_are_refused():
     ):
         with pytest.raises(ValueError, match="base_space"):
             Gaussians(base)
+
+
+def test_the_fit_measures_a_flat_base_space_with_its_own_metric():
+    space = gw.RiemannianGaussianDistributions(gw.FixedCovarianceNormalDistributions([[4.0]]))
+    assert_allclose(space.maximum_likelihood_fit([[1], [13]]), [7, 3])

@@ -17,7 +17,7 @@ class Euclidean(Geometry):
 
     def __init__(self, size: int, factor: Array | None = None):
         self.size = self.dim = size
-        self._factor = factor
+        self._factor, self.is_plain = factor, factor is None
         self._inverse = None if factor is None else np.linalg.inv(factor.T).T
 
     def prepare(self, points: Array) -> Array:

@@ -129,7 +129,7 @@ class Product(Geometry):
 
     def dist_gradients(self, start: State, end: State) -> tuple[Array, Array, Array]:
         found = self._each("dist_gradients", start, end)
-        return sum(own[0] for own in found), *_side_by_side([own[1:] for own in found])
+        return np.sum([own[0] for own in found], axis=0), *_side_by_side([own[1:] for own in found])
 
     def part_squared_dists(self, start: State, end: State) -> Array:
         if not self._split:

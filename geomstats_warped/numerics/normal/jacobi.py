@@ -55,7 +55,9 @@ def _prepare(start: Normals, end: Normals, chain: legs.Chain) -> _Geodesics:
         error = (chain.kink + index_form.RESIDUAL) * (motion + reaction**2)
         require(error < MAX_ERROR, UNSTABLE, ConvergenceError)
     frame = chain.first @ turn
-    return _Geodesics(tables, frame, dual_frame(start.cov, frame).mT, dual_frame(end.cov, chain.last))
+    return _Geodesics(
+        tables, frame, dual_frame(start.cov, frame).mT, dual_frame(end.cov, chain.last)
+    )
 
 
 def _pull(geodesics: _Geodesics, vectors: Array) -> tuple[Array, Array]:
