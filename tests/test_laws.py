@@ -36,7 +36,7 @@ draws = given(seed=st.integers(0, 2**32 - 1), bound=st.floats(0.01, 2.0))
 
 class Generator(RandomDataGenerator):
     def point_to_project(self, n_points=1):
-        return np.random.normal(size=self.random_point(n_points).shape)
+        return gs.array(np.random.normal(size=self.random_point(n_points).shape))
 
 
 class ManifoldCase(ProjectionTestCaseMixins, ManifoldTestCase):
@@ -45,7 +45,7 @@ class ManifoldCase(ProjectionTestCaseMixins, ManifoldTestCase):
 
 class FamilyCase(InformationManifoldMixinTestCase):
     def _check_sample_belongs_to_support(self, sample, atol):
-        rows = sample.reshape(-1, self.space._support.size)
+        rows = np.reshape(gs.to_numpy(sample), (-1, self.space._support.size))
         assert self.space._support.contains(rows, atol).all()
 
 

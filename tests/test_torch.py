@@ -104,6 +104,13 @@ def test_functional_and_natural_gradients():
     assert_allclose(step, -2 * metric.log(b, a), atol=1e-12)
 
 
+def test_a_compiled_function_steps_around_ours():
+    a, b = two_points()
+    compiled = torch.compile(lambda a: 2 * NORMALS.metric.dist(a, b), backend="eager")
+    found, expected = (torch.autograd.grad(f(a), a)[0] for f in (compiled, compiled.__wrapped__))
+    assert_allclose(found, expected)
+
+
 def test_estimators_take_tensors():
     points = torch.as_tensor(NORMALS.random_point(6))
     mean = learning.KarcherMean(NORMALS).fit(points).estimate_

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -116,6 +117,8 @@ def _gathered(value: Any) -> Any:
     models = tensors.among(*items)
     if not (models or any(map(isbox, items))):
         return value
+    if len(shapes := {np.shape(detached(item)) for item in items}) > 1:
+        raise ValueError(f"A list must hold items of one shape; got {shapes}.")
     stack = differentiable(
         lambda *own: np.array(list(map(detached, own)), float),
         lambda cotangent, *_: list(cotangent),
@@ -129,6 +132,8 @@ def any_framework[Function: Callable[..., Any]](function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if tensors.is_compiling():
+            return sys.modules["torch"].compiler.disable(call)(*args, **kwargs)
         args = tuple(map(_gathered, args))
         kwargs = kwargs and {name: _gathered(value) for name, value in kwargs.items()}
         try:

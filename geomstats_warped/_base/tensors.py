@@ -22,6 +22,11 @@ def among(*values: Any) -> list[Any]:
     return [value for value in values if isinstance(value, kind)] if kind else []
 
 
+def is_compiling() -> bool:
+    """Tell whether `torch.compile` is reading the caller. It cannot follow our code."""
+    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
 def has_derivative(tensor: Any) -> bool:
     """Tell whether PyTorch is following a tensor, in reverse or in forward mode."""
     torch = sys.modules["torch"]

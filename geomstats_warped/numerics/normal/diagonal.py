@@ -124,11 +124,12 @@ class DiagonalGeometry(Geometry):
         turned = rotate(link, shot, (rise, run))
         return self.unwhiten(end, self.join(turned.run, turned.rise))
 
+    def _gaps(self, start: Diagonal, end: Diagonal) -> tuple[Array, Array]:
+        """Return the changes of the standard deviations and of the means."""
+        return (end.variance - start.variance) / (end.std + start.std), end.mean - start.mean
+
     def _offsets(self, start: Diagonal, end: Diagonal) -> tuple[Array, Array, Array]:
-        climb, shift = (
-            (end.variance - start.variance) / (end.std + start.std),
-            end.mean - start.mean,
-        )
+        climb, shift = self._gaps(start, end)
         return half_plane.length(ROOT_2, np.sqrt(start.std * end.std), climb, shift), climb, shift
 
     def log(self, start: Diagonal, end: Diagonal) -> Array:
@@ -171,6 +172,16 @@ class DiagonalGeometry(Geometry):
             )
 
         return self._vectors(start, length * heading), pull
+
+    def dist_gradients(self, start: Diagonal, end: Diagonal) -> tuple[Array, Array, Array]:
+        climb, shift = self._gaps(start, end)
+        found = half_plane.gradients(ROOT_2, start.std, end.std, climb, shift)
+        by_mean = 2 * shift * found.by_parts
+        return (
+            found.squares.sum(axis=1),
+            self.join(-by_mean, found.by_sigma_a / (2 * start.std)),
+            self.join(by_mean, found.by_sigma_b / (2 * end.std)),
+        )
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Return Galperin's centroids: mean directions in Minkowski space."""

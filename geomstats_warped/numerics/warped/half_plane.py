@@ -35,6 +35,17 @@ def length(c: float, root_product: Array, climb: Array, shift: Array) -> Array:
     return 2 * c * np.arcsinh(_half_sinh(c, root_product, climb, shift))
 
 
+def gradients(c: float, sigma_a: Array, sigma_b: Array, climb: Array, shift: Array) -> Gradients:
+    """Differentiate L², where cosh(L/c) = 1 + (climb² + shift²/c²)/(2σₐσ_b)."""
+    product = sigma_a * sigma_b
+    sinh = _half_sinh(c, np.sqrt(product), climb, shift)
+    half, cosh = np.arcsinh(sinh), np.sqrt(1 + sinh**2)
+    by_part = ratio(half, sinh * cosh, 1.0) / product
+    by_climb, by_log = 2 * c**2 * by_part * climb, -4 * c**2 * half * sinh / cosh
+    by_a, by_b = by_log / sigma_a - by_climb, by_log / sigma_b + by_climb
+    return Gradients((2 * c * half) ** 2, by_a, by_b, by_part)
+
+
 def heading(c: float, sigma: Array, climb: Array, shift: Array) -> tuple[Array, Array]:
     """Return the unit velocities (rise, run) at σ, to σ + climb."""
     climb, shift = climb / sigma, shift / (c * sigma)
@@ -99,14 +110,8 @@ class HalfSpace(Profile):
         return shot if carry is None else rotate(link, shot, carry)
 
     def gradients(self, sigma_a: Array, sigma_b: Array, dists: Array) -> Gradients:
-        """Differentiate cosh(L/c) = 1 + ((σ_b − σₐ)² + d²/c²)/(2σₐσ_b)."""
-        c, product, climb = self.c, sigma_a * sigma_b, sigma_b - sigma_a
-        sinh = _half_sinh(c, np.sqrt(product), climb, dists[:, 0])
-        half, cosh = np.arcsinh(sinh), np.sqrt(1 + sinh**2)
-        by_part = ratio(half, sinh * cosh, 1.0) / product
-        by_climb, by_log = 2 * c**2 * by_part * climb, -4 * c**2 * half * sinh / cosh
-        by_a, by_b = by_log / sigma_a - by_climb, by_log / sigma_b + by_climb
-        return Gradients((2 * c * half) ** 2, by_a, by_b, by_part[:, None])
+        found = gradients(self.c, sigma_a, sigma_b, sigma_b - sigma_a, dists[:, 0])
+        return found._replace(by_parts=found.by_parts[:, None])
 
     def vary(self, sigma: Array, link: Link) -> Variation:
         """Differentiate σ/σ_end = S = cosh t − y sinh t/(ct) and w = sinh t/(tS).
