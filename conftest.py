@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, settings
 
 from tests import catalog
 
+#: Looking for examples in this module would need PyTorch, which is optional.
+collect_ignore = ["geomstats_warped/_base/adapters/for_torch.py"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
