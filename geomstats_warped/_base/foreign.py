@@ -6,6 +6,7 @@ from typing import Any
 
 from geomstats.geometry.complex_manifold import ComplexManifold
 from geomstats.geometry.euclidean import EuclideanMetric
+from geomstats.geometry.hpd_matrices import HPDAffineMetric
 from geomstats.geometry.hyperboloid import HyperboloidMetric
 from geomstats.geometry.hypersphere import HypersphereMetric
 from geomstats.geometry.manifold import Manifold
@@ -19,6 +20,7 @@ from geomstats_warped._base import overrides
 from geomstats_warped._base.delegation import Foreign
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
+from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperboloid, PoincareBall
 from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.fibers.spd import SPD
@@ -42,11 +44,18 @@ def factors(space: Any, name: str, split: bool = False) -> Iterator[Geometry]:
     yield from _factors(space, space.metric, name, split)
 
 
+def _is_hermitian(metric: Any) -> bool:
+    """Tell whether a metric of a complex space has a geometry of ours."""
+    if isinstance(metric, ScalarProductMetric):
+        return _is_hermitian(metric.underlying_metric)
+    return type(metric) is HPDAffineMetric or isinstance(metric, Metric)
+
+
 def _require_support(space: Any, metric: Any, name: str) -> None:
     """Say why an equipped space cannot be used, if so."""
-    if isinstance(space, ComplexManifold):
-        cause = "has complex points, and only real ones are supported"
-    elif not isinstance(space, Manifold):
+    if isinstance(space, ComplexManifold) and not _is_hermitian(metric):
+        cause = "has complex points, of which only HPDMatrices with its affine metric is supported"
+    elif not isinstance(space, Manifold | ComplexManifold):
         cause = "has a metric, but is no Manifold; only smooth spaces of arrays are supported"
     elif getattr(metric, "signature", (0, 0))[1]:
         cause = f"has the indefinite {type(metric).__name__}, and needs a Riemannian one"
@@ -87,6 +96,8 @@ def _factors(space: Any, metric: Any, name: str, split: bool = False) -> Iterato
         yield PoincareBall(space.dim)
     elif kind is SPDAffineMetric:
         yield SPD(space.n, split)
+    elif kind is HPDAffineMetric:
+        yield HPD(space.n, split)
     else:
         yield Foreign(space, metric)
 
