@@ -21,7 +21,11 @@ from geomstats_warped.models.riemannian_gaussian import (
     RiemannianGaussianDistributions,
 )
 from geomstats_warped.models.von_mises_fisher import VonMisesFisherDistributions
-from geomstats_warped.normal.metric import MultivariateNormalMetric
+from geomstats_warped.normal.complex import (
+    CenteredComplexNormalDistributions,
+    ComplexNormalDistributions,
+)
+from geomstats_warped.normal.metric import ComplexNormalMetric, MultivariateNormalMetric
 from geomstats_warped.normal.space import MultivariateNormalDistributions
 from geomstats_warped.normal.submanifolds import (
     AxisNormalDistributions,
@@ -36,6 +40,9 @@ from geomstats_warped.warped.space import WarpedManifold, WarpedSpace
 __version__ = "0.1.0"
 __all__ = [
     "AxisNormalDistributions",
+    "CenteredComplexNormalDistributions",
+    "ComplexNormalDistributions",
+    "ComplexNormalMetric",
     "ConvergenceError",
     "DiagonalNormalDistributions",
     "Family",

@@ -16,6 +16,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from geomstats.geometry.complex_manifold import ComplexManifold
 from geomstats.geometry.manifold import Manifold
 from geomstats.geometry.nfold_manifold import NFoldManifold
 from geomstats.geometry.product_manifold import ProductManifold, ProductRiemannianMetric
@@ -66,7 +67,7 @@ def _frozen_space(space: Any, metric: Any) -> Any:
 
 def _frozen(value: Any) -> Any:
     """Return an equivalent argument, safe from changed entries and from a change of metric."""
-    if isinstance(value, Manifold):
+    if isinstance(value, Manifold | ComplexManifold):
         return _frozen_space(value, value.metric)
     if callable(value):
         return value

@@ -8,6 +8,7 @@ import autograd.numpy as anp
 import geomstats.backend as gs
 import numpy as np
 from geomstats.geometry.euclidean import Euclidean
+from geomstats.geometry.hpd_matrices import HPDMatrices
 from geomstats.geometry.hyperboloid import Hyperboloid
 from geomstats.geometry.hypersphere import Hypersphere
 from geomstats.geometry.poincare_ball import PoincareBall
@@ -56,6 +57,9 @@ FAMILIES = {
     "gaussian_ball": lambda: Gaussians(PoincareBall(2)),
     "gaussian_flat": lambda: Gaussians(Euclidean(2)),
     "gaussian_product": lambda: Gaussians([SPDMatrices(2), Hyperboloid(2)]),
+    "complex": lambda: gw.ComplexNormalDistributions(2),
+    "centered_complex": lambda: gw.CenteredComplexNormalDistributions(2),
+    "gaussian_hpd": lambda: Gaussians(HPDMatrices(2)),
     "student": lambda: gw.LocationScaleDistributions(Euclidean(2), student),
 }
 SPACES = {

@@ -3,11 +3,13 @@
 import numpy as np
 
 from geomstats_warped import Family, learning
+from geomstats_warped._base import items
 
 
-def _tangent(geometry, points):
-    rows = points.reshape(-1, geometry.size)
-    return geometry.to_tangent(np.random.normal(size=rows.shape), rows).reshape(points.shape)
+def _tangent(family, x):
+    rows = items.to_rows(x, family.support_shape)
+    moves = family._support.to_tangent(np.random.normal(size=rows.shape), rows)
+    return items.from_rows(moves, family.support_shape)
 
 
 def operations(space, bound=1.0):
@@ -48,7 +50,7 @@ def operations(space, bound=1.0):
     yield "pack", space.pack, [(p, (x - y) / 2e-6) for p, (x, y) in zip(parts, nudges, strict=True)]
     if isinstance(space, Family):
         x = space.sample(b[0][0], 8, random_state=0)
-        x, weights = (x, _tangent(space._support, x)), free(np.linspace(1, 2, 8))
+        x, weights = (x, _tangent(space, x)), free(np.linspace(1, 2, 8))
         yield "log_pdf", space.log_pdf, [a, x]
         yield "point_to_pdf", lambda a, x: space.point_to_pdf(a)(x), [b, x]
         yield "entropy", space.entropy, [a]

@@ -24,10 +24,10 @@ def check_gradients(name, function, moves):
     """Compare a weighted sum's gradient by each argument along its direction."""
     arguments, directions = zip(*moves, strict=True)
     value = function(*arguments)
-    weights = np.random.normal(size=np.shape(value))
+    weights = np.random.normal(size=np.shape(value)) * (1 + 0.7j if np.iscomplexobj(value) else 1)
 
     def total(*values):
-        return anp.sum(weights * function(*values))
+        return anp.real(anp.sum(weights * function(*values)))
 
     gradients = grad(total, tuple(range(len(moves))))(*arguments)
     for index, (gradient, direction) in enumerate(zip(gradients, directions, strict=True)):
@@ -36,7 +36,7 @@ def check_gradients(name, function, moves):
             moved[index] = arguments[index] + steps * STEP * direction
             expected += weight * total(*moved) / (12 * STEP)
         assert gradient.shape == arguments[index].shape
-        found = np.sum(gradient * direction)
+        found = np.sum(gradient * direction).real
         assert_allclose(found, expected, rtol=1e-6, atol=1e-7, err_msg=f"{name}, argument {index}")
 
 

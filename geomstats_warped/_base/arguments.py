@@ -8,9 +8,14 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from geomstats_warped._base.autodiff import NoDerivativeError, detached, is_traced
+from geomstats_warped._base.items import ComplexShape
 from geomstats_warped.numerics.rows import Array
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
+FOR_COMPLEX = (
+    "For complex samples use ComplexNormalDistributions, whose pack makes real points; for "
+    "Hermitian matrices, geomstats' HPDMatrices. To drop imaginary parts, pass the real part."
+)
 
 
 def _converted(value: Any, name: str) -> Array:
@@ -26,24 +31,30 @@ def _converted(value: Any, name: str) -> Array:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a regular array of numbers: {error}") from None
     if array.dtype == object:
+        kinds = set(map(type, array.flat))
+        is_complex = any(issubclass(kind, complex | np.complexfloating) for kind in kinds)
         try:
-            array = array.astype(float)
+            array = array.astype(complex if is_complex else float)
         except TypeError, ValueError:
-            is_real = np.vectorize(lambda entry: isinstance(entry, numbers.Real))
-            check(is_real(array), name, "is missing, or not a number")
+            is_number = np.vectorize(lambda entry: isinstance(entry, numbers.Complex))
+            check(is_number(array), name, "is missing, or not a number")
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill or drop them.")
     return array
 
 
 def as_array(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
-    """Return real numbers whose shape ends in `tail`, without copying or widening."""
+    """Return numbers whose shape ends in `tail`, without copying or widening.
+
+    They are real, unless `tail` is a `ComplexShape`.
+    """
     if type(value) is np.ndarray and not value.dtype.hasobject:
         array = value
     else:
         array = _converted(value, name)
-    if array.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.")
+    if array.dtype.kind not in ("fiubc" if type(tail) is ComplexShape else "fiub"):
+        remedy = f" {FOR_COMPLEX}" if array.dtype.kind == "c" else ""
+        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}.{remedy}")
     if tail and array.shape[-len(tail) :] != tail:
         raise ValueError(
             f"{name} must have shape (..., {', '.join(map(str, tail))}); got "
@@ -66,7 +77,8 @@ def check(valid: Array, name: str, cause: str) -> None:
 
 def as_finite(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Array:
     """Return finite float64 numbers whose shape ends in `tail`."""
-    array = as_array(value, name, tail).astype(float, copy=False)
+    kind = complex if type(tail) is ComplexShape else float
+    array = as_array(value, name, tail).astype(kind, copy=False)
     finite = np.isfinite(array).all(axis=tuple(range(-len(tail), 0)))
     check(finite, name, "contains NaN or infinity; drop or fill those values")
     return array

@@ -65,7 +65,7 @@ def differentiable(
         def pullback(cotangent: Array, positions: Sequence[int]) -> list[Array]:
             with np.errstate(all="ignore"):
                 gradients = backward(np.asarray(cotangent), kept, *arrays)
-                return [_sum_to(gradients[i], np.shape(arrays[i])) for i in positions]
+                return [_sum_to(gradients[i], arrays[i]) for i in positions]
 
         return result, pullback
 
@@ -76,9 +76,11 @@ def differentiable(
     return for_torch.apply(pair, *arguments)
 
 
-def _sum_to(gradient: Array | Callable[[], Array], shape: tuple[int, ...]) -> Array:
-    """Undo broadcasting."""
-    total = np.asarray(gradient() if callable(gradient) else gradient)
+def _sum_to(gradient: Array | Callable[[], Array], argument: Any) -> Array:
+    """Undo broadcasting, and the widening of a real argument to a complex one."""
+    total, shape = np.asarray(gradient() if callable(gradient) else gradient), np.shape(argument)
+    if total.dtype.kind == "c" and not np.iscomplexobj(argument):
+        total = total.real
     if total.shape != shape:
         total = total.sum(axis=tuple(range(total.ndim - len(shape))))
         ones = tuple(axis for axis, length in enumerate(shape) if length == 1)
@@ -120,7 +122,7 @@ def _gathered(value: Any) -> Any:
     if len(shapes := {np.shape(detached(item)) for item in items}) > 1:
         raise ValueError(f"A list must hold items of one shape; got {shapes}.")
     stack = differentiable(
-        lambda *own: np.array(list(map(detached, own)), float),
+        lambda *own: np.array(list(map(detached, own))) * np.float64(1),
         lambda cotangent, *_: list(cotangent),
         *items,
     )

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from geomstats_warped._base import items
 from geomstats_warped._base.arguments import as_array, broadcast, label
 from geomstats_warped._base.autodiff import differentiable, times
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.realification import to_pairs
 from geomstats_warped.numerics.rows import Array, RowError, n_rows, require, take
 
 #: Relative violation of a constraint that float16 arithmetic can explain: ten roundings.
@@ -42,7 +44,7 @@ class Operand(NamedTuple):
 
     def array(self, tail: tuple[int, ...]) -> Array:
         """Return the rows in their batch shape, as items of shape `tail`."""
-        return self.rows.reshape(self.shape + tail)
+        return items.from_rows(self.rows.reshape(*self.shape, self.rows.shape[1]), tail)
 
     def load(self, selection: slice = slice(None)) -> State:
         """Validate and prepare some rows."""
@@ -68,7 +70,8 @@ def _rows(value: ArrayLike, name: str, tail: tuple[int, ...]) -> tuple[Array, tu
     """Return the items of shape `tail` as rows, and their batch shape."""
     array = as_array(value, name, tail)
     shape = array.shape[: array.ndim - len(tail)]
-    return array.reshape(math.prod(shape), math.prod(tail)), shape
+    rows = array.reshape(math.prod(shape), math.prod(tail))
+    return to_pairs(rows) if type(tail) is items.ComplexShape else rows, shape
 
 
 def plain(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Operand:
@@ -147,7 +150,7 @@ def apply_all(
     """
     shape = broadcast(**{operand.name: operand.padded for operand in operands})
     count = math.prod(shape)
-    results = [np.empty((count, math.prod(tail))) for tail in tails]
+    results = [np.empty((count, items.width(tail))) for tail in tails]
     shared = [o.load_all() if len(o.rows) != count else None for o in operands]
 
     def task(selection: slice) -> None:
@@ -173,7 +176,10 @@ def apply_all(
     except RowError as error:
         names = ", ".join(operand.name for operand in operands)
         raise _named(error, f"({names})" if len(operands) > 1 else names, shape) from None
-    return [rows.reshape(shape + tail)[()] for rows, tail in zip(results, tails, strict=True)]
+    return [
+        (rows.view(complex) if type(tail) is items.ComplexShape else rows).reshape(shape + tail)[()]
+        for rows, tail in zip(results, tails, strict=True)
+    ]
 
 
 def validate(operands: Sequence[Operand]) -> None:
@@ -184,7 +190,7 @@ def validate(operands: Sequence[Operand]) -> None:
 def concatenate(**parts: tuple[ArrayLike, tuple[int, ...]]) -> Array:
     """Broadcast named arrays with items of the given shapes, and flatten them side by side."""
     values, tails = zip(*parts.values(), strict=True)
-    ends = np.cumsum([math.prod(tail) for tail in tails]).tolist()
+    ends = np.cumsum([items.width(tail) for tail in tails]).tolist()
 
     def forward(*arrays: ArrayLike) -> Array:
         operands = list(map(plain, arrays, parts, tails, strict=True))
@@ -192,7 +198,7 @@ def concatenate(**parts: tuple[ArrayLike, tuple[int, ...]]) -> Array:
 
     def backward(cotangent: Array, *_: Array) -> list[Array]:
         shares = zip(np.split(cotangent, ends[:-1], axis=-1), tails, strict=True)
-        return [share.reshape(share.shape[:-1] + tail) for share, tail in shares]
+        return [items.from_rows(share, tail) for share, tail in shares]
 
     return differentiable(forward, backward, *values)
 

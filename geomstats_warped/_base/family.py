@@ -11,7 +11,7 @@ from autograd import grad
 from geomstats.information_geometry.base import InformationManifoldMixin
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching, pairwise, tensors
+from geomstats_warped._base import batching, items, pairwise, tensors
 from geomstats_warped._base import samples as sets
 from geomstats_warped._base.arguments import (
     RandomState,
@@ -171,8 +171,8 @@ class Family(Space, InformationManifoldMixin):
             observations = tuple(range(np.ndim(point) - 1, scale.ndim))
             return [
                 lambda: pulled(self._score, self.shape[0]).sum(axis=observations),
-                lambda: pulled(self._score_by_x, self._support.size).reshape(
-                    scale.shape + self.support_shape
+                lambda: items.from_rows(
+                    pulled(self._score_by_x, self._support.size), self.support_shape
                 ),
             ]
 
@@ -243,9 +243,9 @@ class Family(Space, InformationManifoldMixin):
         """
         operand = self._laws(point)
         count = as_count(n_samples, "n_samples", 0)
-        shape = (*operand.shape, count, *self.support_shape)
+        shape = (*operand.shape, count, self._support.size)
         if not math.prod(shape):
-            return np.empty(shape)
+            return items.from_rows(np.empty(shape), self.support_shape)
         result = np.empty((len(operand.rows), count, self._support.size))
         blocks = list(
             pairwise.tiles(*result.shape[:2], False, max(1, DRAW_NUMBERS // result.shape[2]))
@@ -262,7 +262,7 @@ class Family(Space, InformationManifoldMixin):
                     )
 
         chunks.run(task, len(blocks), DRAW_NUMBERS)
-        return result.reshape(shape)
+        return items.from_rows(result.reshape(shape), self.support_shape)
 
     def maximum_likelihood_fit(self, samples: ArrayLike, weights: Any = None) -> Array:
         """Return the point under which each set of samples is most likely.
@@ -302,7 +302,7 @@ class Family(Space, InformationManifoldMixin):
                 f"got one observation of shape {samples.shape}."
             )
         shape, size = samples.shape[: -len(self.support_shape)], self._support.size
-        samples, count = samples.reshape(*shape, size), shape[-1]
+        samples, count = items.to_rows(samples, self.support_shape), shape[-1]
         weights = as_weights(weights, "weights", count)
         counts = np.broadcast_to(True, shape) if weights.all() else sets.which_count(weights, shape)
         is_flat = self._support.constant_curvature == 0

@@ -8,7 +8,7 @@ import numpy as np
 from geomstats.geometry.riemannian_metric import RiemannianMetric
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching, overrides, pairwise, paths
+from geomstats_warped._base import batching, items, overrides, pairwise, paths
 from geomstats_warped._base.arguments import as_array
 from geomstats_warped._base.autodiff import (
     detached,
@@ -41,7 +41,7 @@ class Metric(StoredMetric, RiemannianMetric):
     def __init__(self, space: Any, geometry: Geometry | None = None):
         super().__init__(space)
         self._geometry: Geometry = geometry or space._geometry
-        self._shape: tuple[int, ...] = space.shape
+        self._shape: items.Shape = items.shape_of(space)
         # A ProductManifold looks for these on the metric of a factor, if that is scaled.
         self.shape, self.point_ndim = space.shape, len(space.shape)
 
@@ -361,7 +361,7 @@ class Metric(StoredMetric, RiemannianMetric):
             operand = self._batch(points)
             with batching.blame("points", operand.shape):
                 found = pairwise.pullback(self._geometry, operand, table, scale, n_jobs)
-            return [found.reshape(points.shape)]
+            return [items.from_rows(found, self._shape).reshape(points.shape)]
 
         if is_traced(points) and overrides.has_own_dist(self):
             raise NotImplementedError(
@@ -392,7 +392,9 @@ class Metric(StoredMetric, RiemannianMetric):
         return operand
 
     def _sets(self, operand: Operand) -> Array:
-        return operand.rows.astype(float).reshape(-1, operand.shape[-1], *self._shape)
+        return items.from_rows(operand.rows.astype(float), self._shape).reshape(
+            -1, operand.shape[-1], *self._shape
+        )
 
     def diameter(self, points: ArrayLike) -> float:
         """Return the largest distance between two of the points, without a table of all."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching
+from geomstats_warped._base import batching, items
 from geomstats_warped._base.arguments import as_finite
 from geomstats_warped._base.autodiff import any_framework, detached, differentiable, is_traced
 from geomstats_warped.numerics import adjoint, ends
@@ -31,7 +31,7 @@ def _follow(metric: Any, start: Any, velocity: Any, t: Any) -> Array:
         return as_finite(t, "t").reshape(-1, *[1] * len(shape))
 
     def backward(cotangent: Array, _: Array, velocity: Array, t: Any) -> list[Array]:
-        by_time = np.moveaxis(cotangent * velocity, -1 - len(shape), 0)
+        by_time = np.moveaxis((cotangent * velocity.conj()).real, -1 - len(shape), 0)
         by_time = by_time.sum(axis=tuple(range(1, by_time.ndim)))
         return [cotangent * column(t), by_time.reshape(np.shape(t))]
 
@@ -84,14 +84,14 @@ def between(metric: Any, start: Any, end: Any) -> Path:
             return _follow(metric, first.array(shape), velocity, detached(t))
         times = as_finite(t, "t").ravel()
         kernel, footprint = functools.partial(ends.geodesic, geometry, times), geometry.footprint
-        tail = (len(times), *shape)
+        tail = items.stacked(len(times), shape)
         return batching.apply(kernel, operands, tail, len(times) * footprint, costly=True)
 
     def backward(cotangent: Array, _: Array, _start: Any, _end: Any, t: Any) -> list[Array]:
         times = as_finite(t, "t").ravel()
         *by_ends, by_time = batching.apply_all(
             functools.partial(adjoint.geodesic, geometry, times),
-            [first, last, batching.plain(cotangent, "gradient", (len(times), *shape))],
+            [first, last, batching.plain(cotangent, "gradient", items.stacked(len(times), shape))],
             [shape, shape, times.shape],
             len(times) * geometry.footprint,
             costly=True,

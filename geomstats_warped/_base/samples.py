@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from geomstats_warped._base import batching
+from geomstats_warped._base import batching, items
 from geomstats_warped._base.arguments import as_array, as_weights, broadcast
 from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.covariance import ROUNDING
@@ -82,7 +82,7 @@ def backward(
         batching.plain(estimates, "estimate", shape),
         batching.plain(cotangent, "gradient", shape),
     ]
-    tails = [(count, *sample_shape), (count,)]
+    tails = [items.stacked(count, sample_shape), (count,)]
     footprint = count * support.footprint
     by_samples, by_shares = batching.apply_all(kernel, operands, tails, footprint, costly=True)
     return [by_samples, lambda: by_shares / as_array(weights, "weights").sum(-1, float)[..., None]]

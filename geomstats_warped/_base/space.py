@@ -1,6 +1,5 @@
 """The geomstats face of a geometry's manifold."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,12 +9,11 @@ from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.manifold import Manifold
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching
+from geomstats_warped._base import batching, items
 from geomstats_warped._base.arguments import as_array, as_count, as_real, broadcast
 from geomstats_warped._base.autodiff import (
     detached,
     differentiable,
-    is_traced,
     methods_in_any_framework,
 )
 from geomstats_warped._base.tangents import project_vectors, random_vectors
@@ -23,6 +21,14 @@ from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.storage import Stored
+
+
+def _as_items(rows: Any, shape: items.Shape) -> Any:
+    return differentiable(
+        lambda own: items.from_rows(detached(own), shape)[()],
+        lambda cotangent, *_: [items.to_rows(cotangent, shape)],
+        rows,
+    )
 
 
 @methods_in_any_framework
@@ -51,11 +57,10 @@ class Space(Stored, Manifold):
     def _split(self, point: Any, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
         """Cut points into parts of these shapes, which any framework can follow."""
         rows = differentiable(self._copy, lambda cotangent, *_: [cotangent], point)
-        batch, start, parts = tuple(rows.shape[:-1]), 0, []
+        start, parts = 0, []
         for shape in shapes:
-            stop = start + math.prod(shape)
-            part = rows[..., start:stop].reshape(batch + shape) if shape else rows[..., start]
-            parts.append(part if is_traced(part) else part[()])
+            stop = start + items.width(shape)
+            parts.append(_as_items(rows[..., start:stop], shape))
             start = stop
         return tuple(parts)
 

@@ -41,6 +41,10 @@ def to_array(tensor: Any) -> Array:
     return (tensor.float() if is_bfloat else tensor).numpy(force=True)
 
 
+def _is_inexact(tensor: Any) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def like(models: Sequence[Any], result: Any) -> Any:
     """Give the arrays of a result the device of some tensors, and their common precision."""
     torch = sys.modules["torch"]
@@ -53,10 +57,11 @@ def like(models: Sequence[Any], result: Any) -> Any:
         result = torch.from_numpy(np.asarray(result))
     if not is_tensor(result):
         return result
-    kinds = [model.dtype for model in models if model.is_floating_point()]
-    if not (kinds and result.is_floating_point()):
+    kinds = [model.dtype.to_real() for model in models if _is_inexact(model)]
+    if not (kinds and _is_inexact(result)):
         return result.to(models[0].device)
-    cast = result.to(functools.reduce(torch.promote_types, kinds))
+    kind = functools.reduce(torch.promote_types, kinds)
+    cast = result.to(torch.promote_types(kind, torch.complex64) if result.is_complex() else kind)
     if cast is not result and cast.isinf().any() and (cast.isinf() != result.isinf()).any():
         raise OutOfRangeError(f"The result is out of the range of {cast.dtype}; pass float64.")
     return cast.to(models[0].device)

@@ -14,11 +14,15 @@ from sklearn.utils.validation import (
 )
 
 from geomstats_warped._base import batching, foreign
-from geomstats_warped._base.arguments import as_weights
+from geomstats_warped._base.arguments import FOR_COMPLEX, as_weights
 from geomstats_warped._base.family import Family
+from geomstats_warped._base.items import ComplexShape, from_rows, shape_of
 from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, require, rows_of
+
+#: How scikit-learn refuses complex input.
+NOT_COMPLEX = "Complex data not supported"
 
 
 class Data(NamedTuple):
@@ -57,7 +61,18 @@ def check_features(estimator: Any, X: Any, fitted: str | None = None, **options:
     """Record the columns of `X`; or given a `fitted` attribute, compare them with those."""
     if fitted:
         check_is_fitted(estimator, fitted)
-    validate_data(estimator, X, reset=not fitted, allow_nd=True, ensure_all_finite=False, **options)
+    space = getattr(estimator, "space", None)
+    shapes = shape_of(space) if hasattr(space, "shape") else (), getattr(space, "support_shape", ())
+    # scikit-learn checks real arrays only. Ours are checked as they are loaded.
+    options["skip_check_array"] = ComplexShape in map(type, shapes)
+    try:
+        validate_data(
+            estimator, X, reset=not fitted, allow_nd=True, ensure_all_finite=False, **options
+        )
+    except ValueError as error:
+        if str(error).startswith(NOT_COMPLEX):
+            raise ValueError(f"X: {NOT_COMPLEX} by this space. {FOR_COMPLEX}") from None
+        raise
 
 
 def _as_rows(
@@ -110,17 +125,17 @@ def valid_rows(geometry: Geometry, shape: tuple[int, ...], X: ArrayLike) -> tupl
     valid = np.isfinite(rows).all(axis=1)
     with np.errstate(all="ignore"):
         valid[valid] = geometry.contains(rows[valid], ROUNDING)
-    return rows[valid].reshape(-1, *shape), valid
+    return from_rows(rows[valid], shape), valid
 
 
 def load(space: Any, X: ArrayLike, name: str = "X") -> Data:
     """Validate points of an equipped space."""
-    return load_rows(foreign.geometry_of(space, "space"), space.shape, X, name)
+    return load_rows(foreign.geometry_of(space, "space"), shape_of(space), X, name)
 
 
 def load_one(space: Any, point: ArrayLike, name: str) -> Array:
     """Validate one point of an equipped space, and return it as one row."""
-    operand = batching.points(foreign.geometry_of(space, "space"), point, name, space.shape)
+    operand = batching.points(foreign.geometry_of(space, "space"), point, name, shape_of(space))
     if operand.shape:
         raise ValueError(f"{name} must be one point; got the batch shape {operand.shape}.")
     operand.load_all()

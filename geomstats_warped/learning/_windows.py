@@ -40,11 +40,12 @@ def _blaming(fit: Callable[[Array], Array], stack: Array, positions: Array) -> A
 
 def load(X: Any, support_shape: tuple[int, ...], channels_first: bool) -> Windows:
     """Group windows by their length, with the samples first."""
-    layout = [*map(str, support_shape)]
+    # An empty shape of the same type says whether numbers may be complex.
+    layout, no_axes = [*map(str, support_shape)], type(support_shape)()
     layout.insert(len(layout) if channels_first else 0, "n_samples")
 
     def checked(value: Any, name: str, *outer: str) -> Array:
-        array = given = as_array(value, name)
+        array = given = as_array(value, name, no_axes)
         if channels_first and array.ndim > len(outer):
             array = np.moveaxis(array, -1, len(outer))
         if array.shape[len(outer) + 1 :] != support_shape:

@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from geomstats_warped._base import foreign
 from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
 from geomstats_warped._base.batching import blame
+from geomstats_warped._base.items import from_rows, shape_of
 from geomstats_warped.learning._data import Data, check_features, load, load_weighted, valid_rows
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.pairwise import pairwise_distances
@@ -88,11 +89,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
             best = min((lloyd.run(start, *limits) for start in starts), key=lambda run: run.inertia)
 
         weights = np.ones(len(kept)) if sample_weight is None else np.asarray(sample_weight, float)
-        self.cluster_centers_ = best.centers.reshape(count, *self.space.shape)
+        self.cluster_centers_ = from_rows(best.centers.reshape(count, -1), shape_of(self.space))
         self.inertia_, self.n_iter_ = float(best.inertia * weights.sum()), best.n_iter
         self.labels_ = best.labels
         if len(kept) < len(weights):
-            points, valid = valid_rows(data.geometry, self.space.shape, X)
+            points, valid = valid_rows(data.geometry, shape_of(self.space), X)
             self.labels_ = np.full(len(valid), -1)
             self.labels_[valid] = self._nearest(load(self.space, points), np.flatnonzero(valid))[1]
         if not best.converged:
@@ -112,7 +113,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, St
     ) -> tuple[Data, Array, Array]:
         geometry = foreign.geometry_of(self.space, "space")
         check_features(self, X, fitted)
-        return load_weighted(geometry, self.space.shape, X, sample_weight, "sample_weight")
+        return load_weighted(geometry, shape_of(self.space), X, sample_weight, "sample_weight")
 
     def _nearest(self, data: Data, positions: Array) -> tuple[Array, Array]:
         geometry, centers = data.geometry, load(self.space, self.cluster_centers_)

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from geomstats_warped._base import batching, foreign, samples, tensors
 from geomstats_warped._base.arguments import as_count, as_real, as_weights, broadcast
 from geomstats_warped._base.autodiff import any_framework, differentiable
+from geomstats_warped._base.items import from_rows, shape_of
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.learning._data import (
     Data,
@@ -75,10 +76,10 @@ def karcher_mean(
     """
     limits = as_real(tol, "tol"), as_count(max_iter, "max_iter")
     geometry = foreign.geometry_of(space, "space")
-    pull = functools.partial(karcher.mean_pullback, geometry)
+    pull, shape = functools.partial(karcher.mean_pullback, geometry), shape_of(space)
     return differentiable(
-        functools.partial(_means_of_sets, geometry, space.shape, limits),
-        functools.partial(samples.backward, pull, geometry, space.shape, space.shape),
+        functools.partial(_means_of_sets, geometry, shape, limits),
+        functools.partial(samples.backward, pull, geometry, shape, shape),
         points,
         weights,
     )
@@ -106,7 +107,7 @@ def _means_of_sets(
 
     with batching.blame("points", shape):
         chunks.run(task, len(result), count * geometry.footprint)
-    return result.reshape(shape + tail)
+    return from_rows(result.reshape(*shape, geometry.size), tail)
 
 
 class KarcherMean(StoredEstimator):
@@ -155,7 +156,7 @@ class KarcherMean(StoredEstimator):
         geometry = foreign.geometry_of(self.space, "space")
         check_features(self, X)
         (_, points, state), shares, _ = load_weighted(
-            geometry, self.space.shape, X, *either_weights(weights, sample_weight)
+            geometry, shape_of(self.space), X, *either_weights(weights, sample_weight)
         )
         average = karcher.one_group(shares)
         with batching.blame("X", ()):
@@ -164,7 +165,7 @@ class KarcherMean(StoredEstimator):
             else:
                 start = load_one(self.space, self.init_point, "init_point")
             found = karcher.means(geometry, state, average, start, tol, max_iter)
-        self.estimate_ = found.points.reshape(self.space.shape)
+        self.estimate_ = from_rows(found.points[0], shape_of(self.space))
         # geomstats' learners go on to compute with the estimate, in the type of their points.
         if tensors.is_tensor(X):
             self.estimate_ = tensors.like([X], self.estimate_)

@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from geomstats_warped._base import foreign
 from geomstats_warped._base.arguments import as_count, as_real
 from geomstats_warped._base.batching import blame
+from geomstats_warped._base.items import from_rows, shape_of
 from geomstats_warped.learning._data import as_labels, check_features, load_weighted
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.mean import MAX_ITERATIONS, TOLERANCE, converged_means
@@ -47,13 +48,13 @@ class MinimumDistanceToMean(
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> MinimumDistanceToMean:
         """Find the mean of each class."""
         limits = as_real(self.tol, "tol"), as_count(self.max_iter, "max_iter")
-        geometry, shape = foreign.geometry_of(self.space, "space"), self.space.shape
+        geometry, shape = foreign.geometry_of(self.space, "space"), shape_of(self.space)
         check_features(self, X)
         data, shares, kept = load_weighted(geometry, shape, X, sample_weight, "sample_weight")
         classes, groups = np.unique(as_labels(X, y)[kept], return_inverse=True)
         with blame("classes_", classes.shape):
             means = converged_means(data, karcher.averaging(groups, shares, len(classes)), *limits)
-        self.classes_, self.means_ = classes, means.points.reshape(-1, *shape)
+        self.classes_, self.means_ = classes, from_rows(means.points, shape)
         self.n_iter_ = 1 + int(means.n_iter.max())
         return self
 

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base.arguments import RandomState, as_count, as_generator, as_option, as_real
 from geomstats_warped._base.batching import blame
+from geomstats_warped._base.items import from_rows
 from geomstats_warped.learning._data import (
     as_weight_vector,
     check_features,
@@ -23,7 +24,7 @@ from geomstats_warped.learning._data import (
     valid_rows,
 )
 from geomstats_warped.learning._em import directions
-from geomstats_warped.learning._em.normal import NormalSteps
+from geomstats_warped.learning._em.normal import CircularSteps, NormalSteps
 from geomstats_warped.learning._em.scaled import ScaledSteps
 from geomstats_warped.learning._em.search import Search
 from geomstats_warped.learning._em.steps import Steps
@@ -32,6 +33,7 @@ from geomstats_warped.models.base import LocationScaleFamily
 from geomstats_warped.models.isotropic_normal import IsotropicNormalDistributions
 from geomstats_warped.models.riemannian_gaussian import RiemannianGaussianDistributions
 from geomstats_warped.models.von_mises_fisher import VonMisesFisherDistributions
+from geomstats_warped.normal.complex import CircularFamily
 from geomstats_warped.normal.space import MultivariateNormalDistributions
 from geomstats_warped.normal.submanifolds import NormalSubmanifold
 from geomstats_warped.numerics.covariance import ROUNDING
@@ -124,8 +126,10 @@ class Mixture(DensityMixin, StoredEstimator):
             )
         if self.shared_kappa:
             raise ValueError(f"shared_kappa: {type(self.space).__name__} has no κ to share.")
+        if isinstance(self.space, CircularFamily):
+            return CircularSteps
         is_gaussian = isinstance(self.space, RiemannianGaussianDistributions)
-        if isinstance(self.space, NORMALS) or (is_gaussian and self.space._is_flat.all()):
+        if isinstance(self.space, NORMALS) or (is_gaussian and self.space._is_isotropic):
             return NormalSteps
         return ScaledSteps if isinstance(self.space, LocationScaleFamily) else Steps
 
@@ -179,9 +183,7 @@ class Mixture(DensityMixin, StoredEstimator):
         if self._is_directional:
             table = directions.log_pdf(self.space, self.components_, rows)
         else:
-            table = self.space.log_pdf(
-                self.components_, rows.reshape(-1, *self.space.support_shape)
-            )
+            table = self.space.log_pdf(self.components_, from_rows(rows, self.space.support_shape))
         return table.T + np.log(self.weights_), shares
 
     def _joint(self, X: Any) -> Array:

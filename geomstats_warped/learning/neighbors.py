@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from geomstats_warped._base import foreign
 from geomstats_warped._base.arguments import as_count, as_option
 from geomstats_warped._base.batching import blame
+from geomstats_warped._base.items import from_rows, shape_of
 from geomstats_warped.learning._data import Data, as_labels, check_features, load
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics import karcher, nearest
@@ -62,7 +63,7 @@ class KNeighborsClassifier(ClassifierMixin, StoredEstimator):
         as_count(self.n_neighbors, "n_neighbors")
         as_option(self.weights, "weights", ("uniform", "distance"))
         self.classes_, self.targets_ = np.unique(as_labels(X, y), return_inverse=True)
-        self.points_ = data.points.reshape(-1, *self.space.shape).copy()
+        self.points_ = from_rows(data.points, shape_of(self.space)).copy()
         # The state may share memory with X.
         self._index = _sketch(copy.deepcopy(data))
         return self

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base.arguments import as_count, as_real
 from geomstats_warped._base.batching import blame
+from geomstats_warped._base.items import from_rows
 from geomstats_warped.learning._data import check_features, load_one, load_rows, support_of
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics.geometry import State
@@ -109,7 +110,7 @@ class OnlineNaturalGradient(StoredEstimator):
             is_optional = has_guess or not complete
             with contextlib.suppress(ValueError) if is_optional else contextlib.nullcontext():
                 self.estimate_ = self.space.maximum_likelihood_fit(
-                    samples.reshape(-1, *self.space.support_shape), self._decay(len(samples))
+                    from_rows(samples, self.space.support_shape), self._decay(len(samples))
                 )
                 self.open_block_ = None
         self.warmup_samples_, self.n_samples_seen_ = None if complete else samples, len(samples)

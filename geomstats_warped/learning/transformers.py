@@ -11,10 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from geomstats_warped._base import batching, foreign
 from geomstats_warped._base.arguments import as_finite
 from geomstats_warped._base.family import Family
+from geomstats_warped._base.items import from_rows, shape_of
 from geomstats_warped.learning import _windows
 from geomstats_warped.learning._data import check_features, load_one
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.mean import KarcherMean
+from geomstats_warped.normal.complex import CircularFamily
 from geomstats_warped.normal.fitting import ShrinkableFamily, as_shrinkage
 from geomstats_warped.numerics.rows import Array
 
@@ -83,6 +85,8 @@ class WindowsToPoints(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredE
                 raise ValueError(f"shrinkage: {kind} has no covariance to shrink.")
             if self.estimator is not None:
                 raise ValueError(f"estimator: {kind} has no covariance to estimate.")
+        if self.estimator is not None and isinstance(self.space, CircularFamily):
+            raise ValueError("estimator: those of scikit-learn take real samples; use shrinkage.")
         return _windows.load(X, self.space.support_shape, self.channels_first), shrinkage
 
     def _by_estimator(self, windows: Array) -> Array:
@@ -171,9 +175,8 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
             mean = KarcherMean(self.space).fit(X, sample_weight=sample_weight)
             self.base_point_ = mean.estimate_
         else:
-            self.base_point_ = load_one(self.space, self.base_point, "base_point").reshape(
-                self.space.shape
-            )
+            given = load_one(self.space, self.base_point, "base_point")[0]
+            self.base_point_ = from_rows(given, shape_of(self.space))
         return self
 
     @property
@@ -183,7 +186,9 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
     def _base(self) -> tuple[Any, batching.Operand]:
         check_is_fitted(self, "base_point_")
         geometry = foreign.geometry_of(self.space, "space")
-        return geometry, batching.points(geometry, self.base_point_, "base_point", self.space.shape)
+        return geometry, batching.points(
+            geometry, self.base_point_, "base_point", shape_of(self.space)
+        )
 
     def transform(self, X: ArrayLike) -> Array:
         """Return coordinates, of shape (n_samples, dim)."""
@@ -193,7 +198,7 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
             check_features(self, X, "base_point_")
         return batching.apply(
             lambda origin, point: geometry.whiten(origin, geometry.log(origin, point)),
-            [base, batching.points(geometry, X, "X", self.space.shape)],
+            [base, batching.points(geometry, X, "X", shape_of(self.space))],
             (geometry.dim,),
             geometry.footprint,
             costly=geometry.is_costly,
@@ -205,7 +210,7 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
         return batching.apply(
             lambda origin, rows: geometry.exp(origin, geometry.unwhiten(origin, rows)),
             [base, batching.plain(X, "X", (geometry.dim,))],
-            self.space.shape,
+            shape_of(self.space),
             geometry.footprint,
             costly=geometry.is_costly,
         )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from geomstats_warped._base import batching, foreign
+from geomstats_warped._base import batching, foreign, items
 from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.family import Family
 from geomstats_warped.numerics import karcher
@@ -30,6 +30,11 @@ from geomstats_warped.warped.space import WarpedSpace
 
 #: Laws, with the logarithms of their normalisers.
 Law = tuple[Scaled, Array]
+
+
+def location_shape(base_space: Any, base: Geometry) -> items.Shape:
+    """Return the shape of a point of a base space; that of a list of spaces is flat."""
+    return items.shape_of(base_space) if hasattr(base_space, "shape") else (base.size,)
 
 
 @methods_in_any_framework
@@ -89,7 +94,7 @@ class LocationScaleFamily(WarpedFamily):
                 f"warping has {warping.n_parts} parts, but base_space has {base.n_parts}."
             )
         self._chart = warping.chart
-        self._set_up(base, getattr(base_space, "shape", (base.size,)), Engine(warping), equip)
+        self._set_up(base, location_shape(base_space, base), Engine(warping), equip)
 
     def _set_up(
         self, base: Geometry, shape: tuple[int, ...], profile: Profile, equip: bool

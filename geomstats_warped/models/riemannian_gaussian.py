@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from geomstats.geometry.hpd_matrices import HPDMatrices
 from geomstats.geometry.spd_matrices import SPDMatrices
 
 from geomstats_warped._base import foreign
@@ -11,10 +12,11 @@ from geomstats_warped._base.arguments import as_real
 from geomstats_warped._base.family import require_spread
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.errors import ConvergenceError
-from geomstats_warped.models.base import Law, LocationScaleFamily
+from geomstats_warped.models.base import Law, LocationScaleFamily, location_shape
 from geomstats_warped.models.isotropic_normal import fit_isotropic, isotropic_pullback
 from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
+from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
 from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.fibers.spd import SPD
@@ -95,7 +97,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         #: Which coordinates of a location belong to a Euclidean factor.
         self._is_flat = np.concatenate([[isinstance(g, Euclidean)] * g.size for g in geometries])
         self._is_isotropic = all(isinstance(g, Euclidean) and g.is_plain for g in geometries)
-        self._set_up(base, getattr(base_space, "shape", (base.size,)), profile, equip)
+        self._set_up(base, location_shape(base_space, base), profile, equip)
 
     def _log_normalizer(self, sigma: Array) -> Array:
         return self._warping.cumulants(sigma)[0].sum(axis=0)
@@ -183,14 +185,14 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
 
 
 class GeneralizedMahalanobisMetric(Metric):
-    """The metric that Riemannian Gaussians of one scale induce on SPD matrices.
+    """The metric that Riemannian Gaussians of one scale induce on SPD or Hermitian matrices.
 
     It is affine-invariant and has the usual geodesics, but it weighs the
     log-determinant by 1/σ, and the rest by a larger factor.
 
     Parameters
     ----------
-    space : geomstats' SPDMatrices
+    space : geomstats' SPDMatrices or HPDMatrices
     sigma : float
 
     Examples
@@ -202,9 +204,10 @@ class GeneralizedMahalanobisMetric(Metric):
 
     @recorded
     def __init__(self, space: Any, sigma: float = 1.0):
-        if not isinstance(space, SPDMatrices):
-            raise ValueError(f"space must be SPDMatrices; got {type(space).__name__}.")
-        base = SPD(space.n, split=True)
+        if not isinstance(space, SPDMatrices | HPDMatrices):
+            name = type(space).__name__
+            raise ValueError(f"space must be SPDMatrices or HPDMatrices; got {name}.")
+        base = (SPD if isinstance(space, SPDMatrices) else HPD)(space.n, split=True)
         warping = GaussianWarping([_factor(base)])
         self.sigma = as_real(sigma, "sigma", *warping.extent)
         super().__init__(space, Weighted(base, warping.scales(np.array([self.sigma]))[1].T))

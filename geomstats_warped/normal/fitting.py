@@ -89,17 +89,22 @@ class ShrinkableFamily(Family):
     def _means(self, points: Array) -> Array:
         return points[:, : self.sample_dim]
 
+    def _covariances(self, points: Array) -> Array:
+        """Return a view of the matrices of points that hold full ones."""
+        n = self.sample_dim
+        return points[:, -n * n :].reshape(-1, n, n)
+
     @abstractmethod
     def _match(self, mean: Array, cov: Array) -> Array:
         """Return the points under which samples with these moments are most likely."""
 
     def _estimate(self, samples: Array, weights: Array, shrinkage: float | str) -> Array:
         """Return points that may be singular."""
-        points, n = self._match(*moments.moments(samples, weights)), self.sample_dim
+        points = self._match(*moments.moments(samples, weights))
         if shrinkage:
-            cov, variances = points[:, -n * n :], points[:, self._variances].copy()
+            cov, variances = self._covariances(points), points[:, self._variances].copy()
             if isinstance(shrinkage, str):
-                cov *= 1 - moments.intensity(cov.reshape(-1, n, n), weights)[:, None]
+                cov *= 1 - moments.intensity(cov, weights)[:, None, None]
             else:
                 cov *= 1 - shrinkage
             points[:, self._variances] = variances
@@ -129,11 +134,7 @@ class ShrinkableFamily(Family):
         direct: Array | float = 0.0
         if by_cov.shape[1] > n:
             by_cov = linalg.sym(by_cov.reshape(-1, n, n))
-            if isinstance(shrinkage, str):
-                cov = (offsets.mT * weights[:, None]) @ offsets
-                by_cov, direct = moments.auto_pullback(cov, weights, by_cov)
-            elif shrinkage:
-                by_cov *= np.where(np.eye(n), 1.0, 1 - shrinkage)
+            by_cov, direct = moments.shrinkage_pullback(offsets, weights, by_cov, shrinkage)
         by_samples, by_weights = moments.pullback(offsets, weights, by_mean, by_cov)
         return by_samples, by_weights + direct
 
@@ -154,9 +155,9 @@ class ShrinkableFamily(Family):
     def _scales(self, drafts: Array) -> Array:
         """Return the default scales of the variables, from rows of `_draft`."""
         means = self._means(drafts)
-        scales = moments.pooled_scales(means, drafts[:, self._variances])
+        scales, level = moments.pooled_scales(means, drafts[:, self._variances]), np.abs(means[0])
         require(np.array([scales.any()]), IDENTICAL)
-        return np.where(scales > 0, scales, np.where(means[0] ** 2 > 0, np.abs(means[0]), 1.0))
+        return np.where(scales > 0, scales, np.where(level**2 > 0, level, 1.0))
 
     def _scales_pullback(self, drafts: Array, by_squares: Array) -> Array:
         """Return the derivative of ``by_squares · _scales²`` by the rows of `_draft`."""
@@ -164,7 +165,7 @@ class ShrinkableFamily(Family):
         is_pooled = moments.pooled_scales(means, drafts[:, self._variances]) > 0
         offsets, share = means - means[0], by_squares / len(drafts)
         by_means = 2 * share * np.where(is_pooled, offsets - offsets.mean(axis=0), means)
-        by_free = by_means[:, self._free]
+        by_free = np.ascontiguousarray(by_means[:, self._free]).view(float)
         gradient[:, : by_free.shape[1]], gradient[:, self._variances] = by_free, share * is_pooled
         return gradient
 

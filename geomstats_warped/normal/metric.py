@@ -1,6 +1,6 @@
-"""The Fisher–Rao metric on multivariate normal distributions."""
+"""The Fisher–Rao metric on real and on complex normal distributions."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -8,7 +8,7 @@ from geomstats_warped._base import batching
 from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.scaling import scalable
-from geomstats_warped.numerics.normal import bounds
+from geomstats_warped.numerics.normal import bounds, circular
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.storage import recorded
@@ -23,7 +23,38 @@ class Bounds(NamedTuple):
 
 
 @methods_in_any_framework
-class MultivariateNormalMetric(Metric):
+class BoundedMetric(Metric):
+    """A metric between normals, whose distance has bounds in closed form."""
+
+    #: The module that computes them.
+    _bounds: ClassVar[Any]
+
+    def dist_bounds(self, point_a: ArrayLike, point_b: ArrayLike) -> Bounds:
+        """Return a lower and an upper bound on `dist`, without iterating.
+
+        The lower one is Calvo and Oller's. The upper one is the least of the
+        fibre bound, UB1 and UB3. Both hold to rounding.
+        """
+        both = self._between(self._bounds.lower_and_upper, (2,), point_a=point_a, point_b=point_b)
+        return Bounds(both[..., 0][()], both[..., 1][()])
+
+    def approximate_dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
+        """Return the Calvo–Oller distance: an approximation of `dist`, from below.
+
+        It is a metric in its own right, is affine-invariant, and is tight for
+        near pairs. For very far means it tends to `dist` over √2.
+        """
+        return batching.scalar_function(
+            self._bounds.calvo_oller,
+            self._bounds.calvo_oller_gradients,
+            lambda a, b: [self._points(a, "point_a"), self._points(b, "point_b")],
+            [point_a, point_b],
+            self._geometry.footprint,
+            costly=True,
+        )
+
+
+class MultivariateNormalMetric(BoundedMetric):
     """The Fisher–Rao metric, ``|(u, V)|² = uᵀΣ⁻¹u + ½ tr (Σ⁻¹V)²``.
 
     It does not change under any affine map of the data. `exp` and the
@@ -33,6 +64,8 @@ class MultivariateNormalMetric(Metric):
     ----------
     space : MultivariateNormalDistributions, or geomstats' GeneralNormalDistributions
     """
+
+    _bounds = bounds
 
     @recorded
     def __init__(self, space: Any):
@@ -45,29 +78,26 @@ class MultivariateNormalMetric(Metric):
             )
         super().__init__(space, NormalGeometry(n))
 
-    def dist_bounds(self, point_a: ArrayLike, point_b: ArrayLike) -> Bounds:
-        """Return a lower and an upper bound on `dist`, without iterating.
 
-        The lower one is Calvo and Oller's. The upper one is the least of the
-        fibre bound, UB1 and UB3. Both hold to rounding.
-        """
-        both = self._between(bounds.lower_and_upper, (2,), point_a=point_a, point_b=point_b)
-        return Bounds(both[..., 0][()], both[..., 1][()])
+class ComplexNormalMetric(BoundedMetric):
+    """The Fisher–Rao metric, ``|(u, V)|² = 2 uᴴΣ⁻¹u + tr (Σ⁻¹V)²``.
 
-    def approximate_dist(self, point_a: ArrayLike, point_b: ArrayLike) -> Array:
-        """Return the Calvo–Oller distance: an approximation of `dist`, from below.
+    It does not change under any complex affine map of the data. A pair is √2 times as far
+    apart as a real pair in as many variables, so distances and bounds are those of that.
 
-        It is a metric in its own right, is affine-invariant, and is tight for
-        near pairs. For very far means it tends to `dist` over √2.
-        """
-        return batching.scalar_function(
-            bounds.calvo_oller,
-            bounds.calvo_oller_gradients,
-            lambda a, b: [self._points(a, "point_a"), self._points(b, "point_b")],
-            [point_a, point_b],
-            self._geometry.footprint,
-            costly=True,
-        )
+    Parameters
+    ----------
+    space : ComplexNormalDistributions
+    """
+
+    _bounds = circular
+
+    @recorded
+    def __init__(self, space: Any):
+        if not isinstance(getattr(space, "_geometry", None), circular.CircularGeometry):
+            name = type(space).__name__
+            raise ValueError(f"space must be ComplexNormalDistributions; got {name}.")
+        super().__init__(space)
 
 
 def _stores_covariance(space: Any) -> bool:

@@ -41,8 +41,6 @@ class Geometry(ABC):
     is_costly = False
     #: An open part of a vector space: every point has the same tangent space.
     is_open = False
-    #: Whether users give points as complex arrays. In rows, each entry then takes two numbers.
-    is_complex = False
     #: Past this length, following a geodesic magnifies rounding too much to meet a given
     #: end. A geometry that sets it has `long_geodesic` and `long_transport`.
     safe_length = np.inf

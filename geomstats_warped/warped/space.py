@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geomstats_warped._base import batching
+from geomstats_warped._base import batching, items
 from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.foreign import geometry_of
 from geomstats_warped._base.space import Space
@@ -99,9 +99,9 @@ class WarpedManifold(WarpedSpace):
         if not fibers or len(functions) != len(fibers):
             raise ValueError(f"betas must hold one function for each fibre; got {len(functions)}.")
         geometries = [geometry_of(fiber, f"fibers[{q}]") for q, fiber in enumerate(fibers)]
-        self._fiber_shapes = [fiber.shape for fiber in fibers]
+        self._fiber_shapes = [items.shape_of(fiber) for fiber in fibers]
         fiber = product(geometries, split=True)
-        self._location_shape = fibers[0].shape if len(fibers) == 1 else (fiber.size,)
+        self._location_shape = self._fiber_shapes[0] if len(fibers) == 1 else (fiber.size,)
         warping = FunctionWarping(alpha, functions, as_chart(scale_range))
         super().__init__(WarpedGeometry(fiber, FunctionEngine(warping)), equip)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from autograd.extend import defvjp_argnums, primitive
 from autograd.tracer import isbox
 
@@ -28,7 +29,9 @@ def _backward(
     def pull(cotangent: Array) -> list[Array]:
         if any(map(isbox, (cotangent, *inputs))):
             raise NotImplementedError(ONCE)
-        return inputs[1][0](cotangent, [position - 2 for position in positions])
+        # autograd's complex gradients are the conjugates of ours and of PyTorch's.
+        found = inputs[1][0](np.asarray(cotangent).conj(), [position - 2 for position in positions])
+        return [gradient.conj() for gradient in found]
 
     return pull
 

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 
 from geomstats_warped._base import tensors
@@ -10,7 +11,7 @@ from geomstats_warped._base.adapters import ONCE, Pair
 
 
 def apply(pair: Pair, *arguments: Any) -> Any:
-    """Return the result of a pair, as a traced float64 tensor on the CPU."""
+    """Return the result of a pair, as a traced tensor on the CPU."""
     return Exact.apply(SimpleNamespace(pair=pair), *arguments)
 
 
@@ -22,7 +23,7 @@ class Exact(torch.autograd.Function):
         """Run the pair on arrays."""
         arrays = [tensors.to_array(a) if torch.is_tensor(a) else a for a in arguments]
         result, call.pullback = call.pair(*arrays)
-        return torch.tensor(result, dtype=torch.float64, device="cpu")
+        return torch.from_numpy(np.array(result))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:

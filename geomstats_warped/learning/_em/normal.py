@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from geomstats_warped._base.items import from_rows
 from geomstats_warped.learning._em.steps import Laws, Steps, common_floor, median, width_floor
 from geomstats_warped.models.base import LocationScaleFamily
 from geomstats_warped.normal.submanifolds import (
@@ -14,6 +15,7 @@ from geomstats_warped.normal.submanifolds import (
 from geomstats_warped.numerics import covariance, linalg
 from geomstats_warped.numerics.mixture.components import precisions, spread
 from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.realification import lift, to_pairs
 from geomstats_warped.numerics.rows import Array, dot, ratio
 
 #: Monomials are kept up to this many numbers; past it, each component is worked out alone.
@@ -155,4 +157,19 @@ class NormalSteps(Steps):
         return table
 
     def log_pdf(self, points: Array) -> Array:
-        return self.space.log_pdf(points, self.samples)
+        return self.space.log_pdf(points, from_rows(self.samples, self.space.support_shape))
+
+
+class CircularSteps(NormalSteps):
+    """Complex normals, as real ones in the real and imaginary parts."""
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        self._floor = self._floor.reshape(-1, 2).max(axis=1).repeat(2)
+
+    def _constrained(self, means: Array, covs: Array) -> tuple[Array, Array]:
+        points = self.space._match(means, covs)
+        return to_pairs(self.space._means(points)), lift(self.space._covariances(points)) / 2
+
+    def _points(self, means: Array, covs: Array) -> Array:
+        return self.space._match(means, linalg.sym(covs))

@@ -22,7 +22,7 @@ class HPD(Geometry):
     A state is that of the lift.
     """
 
-    is_hadamard = is_open = is_costly = is_complex = True
+    is_hadamard = is_open = is_costly = True
 
     def __init__(self, n: int, split: bool = False):
         self.n, self.size, self.dim = n, 2 * n * n, n * n

@@ -15,7 +15,7 @@ class Weighted(Geometry):
         self._base, self._betas = base, np.reshape(betas, (1, -1))
         self.size, self.dim = base.size, base.dim
         self.is_hadamard, self.is_open = base.is_hadamard, base.is_open
-        self.is_costly, self.is_complex = base.is_costly, base.is_complex
+        self.is_costly = base.is_costly
 
     def prepare(self, points: Array) -> State:
         return self._base.prepare(points)

@@ -70,9 +70,13 @@ def pullback(offsets: Array, weights: Array, by_mean: Array, by_cov: Array) -> t
     return by_samples, by_weights
 
 
+def _inner(left: Array, right: Array) -> Array:
+    return linalg.frobenius(left.conj(), right).real
+
+
 def _correlations(cov: Array) -> tuple[Array, Array, Array]:
     """Return correlations with a zero diagonal, how many are of moving variables, and 1/σ."""
-    variance = linalg.diagonal(cov)
+    variance = linalg.diagonal(cov).real
     inverse_std, moving = ratio(np.ones(1), np.sqrt(variance)), np.count_nonzero(variance, axis=1)
     r = cov * inverse_std[:, None] * inverse_std[:, :, None]
     np.einsum("rii->ri", r)[:] = 0.0
@@ -80,32 +84,38 @@ def _correlations(cov: Array) -> tuple[Array, Array, Array]:
 
 
 def intensity(cov: Array, weights: Array) -> Array:
-    """Return the shrinkage Σ Var r / Σ r², over the correlations r of variables that move.
+    """Return the shrinkage Σ Var r / Σ |r|², over the correlations r of variables that move.
 
-    Var r is (1 + r²) Σw², as for a covariance of normal samples. So the result is
-    never 0, unlike one from fourth moments.
+    Var r is (1 + r²) Σw², as for a covariance of normal samples, and Σw² for complex ones.
+    So the result is never 0, unlike one from fourth moments.
     """
     r, count, _ = _correlations(cov)
-    squares = linalg.frobenius(r, r)
-    return np.minimum(ratio((count + squares) * dot(weights, weights), squares, 1.0), 1.0)
+    squares = _inner(r, r)
+    noise = (count + np.isrealobj(cov) * squares) * dot(weights, weights)
+    return np.minimum(ratio(noise, squares, 1.0), 1.0)
 
 
-def auto_pullback(cov: Array, weights: Array, by_shrunk: Array) -> tuple[Array, Array]:
-    """Differentiate covariances that are shrunk by their `intensity`, by `cov` and the weights.
+def shrinkage_pullback(
+    offsets: Array, weights: Array, by_shrunk: Array, shrinkage: float | str
+) -> tuple[Array, Array | float]:
+    """Differentiate shrunk covariances by those of the offsets, and by the weights directly.
 
-    Below its cap of 1, the intensity is (1 + count / Σr²) Σw².
+    "auto" is the `intensity`, which below its cap of 1 is (1 + count / Σr²) Σw².
     """
+    apart = 1 - np.eye(offsets.shape[2])
+    if not isinstance(shrinkage, str):
+        return by_shrunk * (1 - shrinkage * apart), 0.0
+    cov = (offsets.mT * weights[:, None]) @ offsets.conj()
     r, count, inverse_std = _correlations(cov)
-    squares, shrinkage = linalg.frobenius(r, r), intensity(cov, weights)
-    apart = 1 - np.eye(cov.shape[1])
-    by_shrinkage = -linalg.frobenius(by_shrunk, apart * cov) * (shrinkage < 1)
-    excess = ratio(by_shrinkage * count, squares)
+    squares, share = _inner(r, r), intensity(cov, weights)
+    by_share = -_inner(by_shrunk, apart * cov) * (share < 1)
+    excess = ratio(by_share * count, squares)
     by_squares = -ratio(excess, squares) * dot(weights, weights)
     # With this diagonal, r is half the derivative of Σr² by the covariance in units of σ.
-    np.einsum("rii->ri", r)[:] = -dot(r, r)
+    np.einsum("rii->ri", r)[:] = -dot(r.conj(), r)
     by_cov = 2 * by_squares[:, None, None] * r * inverse_std[:, None] * inverse_std[:, :, None]
-    by_cov += by_shrunk * (1 - shrinkage[:, None, None] * apart)
-    return by_cov, 2 * (by_shrinkage + excess)[:, None] * weights
+    by_cov += by_shrunk * (1 - share[:, None, None] * apart)
+    return by_cov, 2 * (np.isrealobj(cov) * by_share + excess)[:, None] * weights
 
 
 def pooled_scales(means: Array, variances: Array) -> Array:
