@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from geomstats.geometry.euclidean import Euclidean
-from geomstats.geometry.hpd_matrices import HPDMatrices
+from geomstats.geometry.hermitian_matrices import HermitianMatrices
+from geomstats.geometry.hpd_matrices import HPDEuclideanMetric, HPDMatrices
 from geomstats.geometry.hyperboloid import Hyperboloid
 from geomstats.geometry.hypersphere import Hypersphere
 from geomstats.geometry.minkowski import Minkowski
@@ -95,8 +96,8 @@ def test_a_singular_metric_is_named():
 @pytest.mark.parametrize(
     ("space", "reason"),
     [
-        (HPDMatrices(2), "HPDMatrices has complex points"),
-        (ProductManifold([HPDMatrices(2), HPDMatrices(2)]), "HPDMatrices has complex points"),
+        (HermitianMatrices(2), "HermitianMatrices has complex points"),
+        (HPDMatrices(2).equip_with_metric(HPDEuclideanMetric), "only HPDMatrices with its affine"),
         (Minkowski(3), "has the indefinite MinkowskiMetric"),
         (Hypersphere(2, equip=False), "with a metric"),
     ],

@@ -168,8 +168,9 @@ def test_the_cases_cover_every_public_class_but_the_bases():
     public = {cls for cls in public if isinstance(cls, type) and not issubclass(cls, Exception)}
     public -= {gw.Space, gw.Metric, gw.Family, gw.Warping}
     public -= {gw.WarpedSpace, gw.WarpedFamily, gw.LocationScaleFamily}
-    # It is newer than format 1; the tests of the estimators pickle it.
-    public.remove(learning.MinimumDistanceToMean)
+    # These are newer than format 1; their own tests pickle them.
+    public -= {learning.MinimumDistanceToMean, gw.ComplexNormalMetric}
+    public -= {gw.ComplexNormalDistributions, gw.CenteredComplexNormalDistributions}
     models = [load(path) for path in FILES]
     assert public <= {type(own) for m in models for own in (m, getattr(m, "metric", None))}
 
