@@ -1,6 +1,7 @@
 """Algebra on stacks of matrices, of shape (rows, n, n)."""
 
 import functools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,8 +14,8 @@ def matvec(matrix: Array, vector: Array) -> Array:
 
 
 def outer(left: Array, right: Array) -> Array:
-    """Return the outer products of vectors."""
-    return left[:, :, None] * right[:, None, :]
+    """Return the outer products of vectors, with `right` conjugated."""
+    return left[:, :, None] * right.conj()[:, None, :]
 
 
 def frobenius(left: Array, right: Array) -> Array:
@@ -28,9 +29,22 @@ def diagonal(stack: Array) -> Array:
 
 
 def sym(stack: Array) -> Array:
-    """Return the symmetric parts, which are symmetric to the last bit."""
+    """Return the symmetric or Hermitian parts, which are so to the last bit."""
     half = 0.5 * stack
-    return half + half.mT
+    return half + half.conj().mT
+
+
+def signed_parts(*arrays: Array) -> Iterator[tuple[float, Sequence[Array]]]:
+    """Yield 1 with views of the real parts, then −1 with those of any imaginary parts.
+
+    A linear map with real coefficients acts on each part alone. Where it takes the conjugate
+    transpose of its argument, it takes the transpose of the part, times that sign.
+    """
+    if arrays[0].dtype.kind != "c":
+        yield 1.0, arrays
+    else:
+        yield 1.0, [array.real for array in arrays]
+        yield -1.0, [array.imag for array in arrays]
 
 
 def from_spectrum(values: Array, vectors: Array) -> Array:

@@ -12,6 +12,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
+from geomstats_warped.numerics.linalg import matvec, sym
 from geomstats_warped.numerics.rows import Array
 
 
@@ -35,8 +36,11 @@ def split(rows: Array, n: int) -> tuple[Array, Array]:
 
 
 def transform(frame: Array, vector: Array, matrix: Array) -> Array:
-    """Return the rows [Fu, F sym(V) Fᵀ]."""
+    """Return the rows [Fu, F sym(V) Fᵀ]. If V is complex, so are they, with ᴴ for ᵀ."""
     count, n, _ = frame.shape
+    if matrix.dtype.kind == "c":
+        moved = sym(frame @ matrix @ frame.conj().mT)
+        return np.hstack([matvec(frame, vector), moved.reshape(count, n * n)])
     rows = np.empty((count, vector.shape[1] + n * n))
     _transform(memory(n, 4), frame, vector, matrix, *split(rows, n))
     return rows

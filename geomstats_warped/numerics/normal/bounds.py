@@ -21,7 +21,7 @@ UB2_TOLERANCE, UB2_ITERATIONS = 1e-6, 60
 def embedded(block: Array, column: Array) -> Array:
     """Return the matrices [[block, column], [0, 1]]."""
     count, size = column.shape
-    whole = np.zeros((count, size + 1, size + 1))
+    whole = np.zeros((count, size + 1, size + 1), column.dtype)
     whole[:, :-1, :-1], whole[:, :-1, -1], whole[:, -1, -1] = block, column, 1.0
     return whole
 
@@ -66,22 +66,36 @@ def diagonal_form(start: Normals, end: Normals) -> tuple[Array, Array]:
     return mean, 2 * logs
 
 
-def calvo_oller(start: Normals, end: Normals) -> Array:
-    """Return the distance between the embeddings in SPD(n + 1)."""
-    mean, logs, _ = reduction.principal(start, end)
+def embedded_dist(mean: Array, logs: Array) -> Array:
+    """Return `calvo_oller` for pairs in principal form."""
     return np.sqrt(compression.solve(_embedded_square, mean, logs)[0])
 
 
-def calvo_oller_gradients(start: Normals, end: Normals) -> tuple[Array, Array]:
-    """Return the derivatives of `calvo_oller` by both normals; 0 for equal ones.
+def embedded_geodesic(mean: Array, logs: Array) -> Solution:
+    """Do as an `invariant.Solver` for `embedded_dist`.
 
-    That of its square by the embedding of N(0, I) is −log FFᵀ. The mean stands twice in it.
+    The derivative of its square by the embedding of N(0, I) is −log FFᵀ. The mean stands
+    twice in it.
     """
+    spread, basis = _embedded_spectrum(mean, logs, True)
+    whole = linalg.from_spectrum(spread, basis)
+    return 0.5 * dot(spread, spread), whole[:, :-1, -1], whole[:, :-1, :-1]
+
+
+def calvo_oller(start: Normals, end: Normals) -> Array:
+    """Return the distance between the embeddings in SPD(n + 1)."""
+    return embedded_dist(*reduction.principal(start, end)[:2])
+
+
+def calvo_oller_gradients(
+    start: Normals, end: Normals, solver: invariant.Solver = embedded_geodesic
+) -> tuple[Array, Array]:
+    """Return the derivatives of `calvo_oller` by both normals; 0 for equal ones."""
 
     def slope(mean: Array, logs: Array) -> tuple[Array, Array]:
-        spread, basis = _embedded_spectrum(mean, logs, True)
-        whole = linalg.from_spectrum(ratio(-spread, ROOT_2 * norm(spread)[:, None]), basis)
-        return 2 * whole[:, :-1, -1], whole[:, :-1, :-1]
+        squares, x, B = solver(mean, logs)
+        length = np.sqrt(squares)[:, None]
+        return ratio(-x, length), ratio(-B, 2 * length[:, None])
 
     return invariant.gradients(slope, slope, start, end)
 
@@ -167,15 +181,19 @@ class Detour:
         return np.minimum(found.value, self.lengths(at_end, everyone)[0])
 
 
-def lower_and_upper(start: Normals, end: Normals) -> Array:
-    """Return columns with Calvo and Oller's bound, and the least of the fibre's, UB1 and UB3."""
+def enclosure(mean: Array, logs: Array) -> Array:
+    """Return `lower_and_upper` for pairs in diagonal form."""
 
     def both(mean: Array, logs: Array, with_velocity: bool) -> Solution:
         squares = [square(mean, logs, False)[0] for square in (_embedded_square, _fiber_square)]
         return np.array(squares), mean[:, :0], mean[:, :0]
 
-    mean, logs = diagonal_form(start, end)
     lower, upper = np.sqrt(compression.solve(both, mean, logs / 2, outputs=(2,))[0])
     upper = np.min([upper, upper_1(mean, logs), Detour(mean, logs).upper_3()], axis=0)
     # Where the bounds meet, rounding must not make them cross.
     return np.column_stack([np.minimum(lower, upper), upper])
+
+
+def lower_and_upper(start: Normals, end: Normals) -> Array:
+    """Return columns with Calvo and Oller's bound, and the least of the fibre's, UB1 and UB3."""
+    return enclosure(*diagonal_form(start, end))

@@ -10,6 +10,8 @@ N(μ, TTᵀ), and let primes mark its end. Then
 The first term of the gradient is the Killing field that has the value (u′, V′) at the end.
 The second pulls back what that leaves, the covector (c′ − ½ V′x′, ½ sym(Λ′ + u′x′ᵀ)),
 through T⁻¹ = C − SB and T⁻¹μ = 2Sx, with C = cosh(G/2) and S = sinh(G/2) G⁻¹.
+
+For complex normals, read ᴴ for ᵀ. The steps stay real; `sign` is as in `linalg.signed_parts`.
 """
 
 from typing import NamedTuple
@@ -30,7 +32,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.linalg import matvec, sym
+from geomstats_warped.numerics.linalg import matvec, signed_parts, sym
 from geomstats_warped.numerics.normal import flow
 from geomstats_warped.numerics.rows import Array, put, require, take
 
@@ -59,7 +61,7 @@ def _series(at: Real, other: Real, odd: int) -> tuple[Real, Real]:
 
 @compiled
 def _through_step(
-    work: Workspace, step: flow.Motion, squares: Matrix, end: Adjoint
+    work: Workspace, step: flow.Motion, squares: Matrix, end: Adjoint, sign: float
 ) -> tuple[Matrix, Matrix, Matrix]:
     """Return T⁻¹ and the two parts of g, where G² is the diagonal matrix of `squares`."""
     (mean, T, x, B), n = step, squares.rows
@@ -70,7 +72,8 @@ def _through_step(
         S[i], c[i] = _series(squares[i], squares[i], 1)[0], end.c[i] - 0.5 * c[i]
         for j in range(n):
             Y[i, j] = -S[i] * B[i, j]
-            W[i, j] = 0.5 * (end.L[i, j] + end.L[j, i] + end.u[i] * end_x[j] + end.u[j] * end_x[i])
+            mirrored = end.L[j, i] + end.u[j] * end_x[i]
+            W[i, j] = 0.5 * (end.L[i, j] + end.u[i] * end_x[j] + sign * mirrored)
         Y[i, i] += _series(squares[i], squares[i], 0)[0]
     # The frame that the step reached is Y⁻¹ but for this rotation.
     turn = dense.product(work, Y, T)
@@ -81,10 +84,10 @@ def _through_step(
     by_S, by_square = dense.product(work, by_C, B), W
     for i in range(n):
         for j in range(i + 1):
-            both = 2.0 * (c[i] * x[j] + c[j] * x[i]) - by_S[i, j] - by_S[j, i]
+            both = 2.0 * c[i] * x[j] - by_S[i, j] + sign * (2.0 * c[j] * x[i] - by_S[j, i])
             both *= _series(squares[i], squares[j], 1)[1]
-            both += _series(squares[i], squares[j], 0)[1] * (by_C[i, j] + by_C[j, i])
-            by_square[i, j] = by_square[j, i] = both
+            both += _series(squares[i], squares[j], 0)[1] * (by_C[i, j] + sign * by_C[j, i])
+            by_square[i, j], by_square[j, i] = both, sign * both
     u, half = dense.product(work, by_square, x), dense.product(work, by_square, B)
     for i in range(n):
         u[i] = 2.0 * (u[i] + S[i] * c[i])
@@ -100,6 +103,7 @@ def _step_back(
     frames: Array,
     xs: Array,
     Bs: Array,
+    sign: float,
     cs: Array,
     Ls: Array,
     us: Array,
@@ -118,9 +122,9 @@ def _step_back(
         dense.congruence(work, B, basis, B)
         turned = dense.product(work, basis, mean), dense.product(work, basis, T)
         step = flow.Motion(turned[0], turned[1], dense.product(work, basis, x), B)
-        inverse, u, half = _through_step(work, step, squares, end)
+        inverse, u, half = _through_step(work, step, squares, end, sign)
         inverse, u = dense.product(work, inverse, basis), dense.product(work, basis.T, u)
-        dense.congruence(work, half, basis.T, half)
+        dense.multiply(half, dense.product(workspace(work), basis.T, half), basis)
 
         c = dense.product(work, inverse.T, c)
         L = dense.product(work, dense.product(work, inverse.T, L), T.T)
@@ -130,7 +134,9 @@ def _step_back(
             u[i] += moved[i] - 0.5 * back[i]
             for j in range(n):
                 L[i, j] += c[i] * mean[j]
-                half[i, j] = 2.0 * half[i, j] + 0.5 * (M[i, j] + M[j, i])
+            for j in range(i + 1):
+                both = half[i, j] + 0.5 * M[i, j] + sign * (half[j, i] + 0.5 * M[j, i])
+                half[i, j], half[j, i] = both, sign * both
         store(cs, first, c)
         store(Ls, first, L)
         store(us, first, u)
@@ -143,6 +149,7 @@ def pull_back(
     """Return the gradients by the velocity and by the start, from the derivatives by the end.
 
     The start is N(0, FFᵀ) with F = `frame`, which whitens the velocity and both results.
+    The velocity is real; the frame and the derivatives may be complex.
     """
     angle, n = flow.largest_angle(x, B), x.shape[1]
     require(angle < flow.MAX_ANGLE, flow.TOO_LONG, OutOfRangeError)
@@ -157,11 +164,12 @@ def pull_back(
         put(frame, rows, take(frame, rows) @ end.frame)
         rows, rate = take((rows, (end.x, end.B)), going)
 
-    c, W = stacks.split(stacks.transform(frame.mT, by_mean, by_cov), n)
-    adjoint = Adjoint(c, 2 * W, np.zeros(x.shape), np.zeros(B.shape))
+    c, W = stacks.split(stacks.transform(frame.conj().mT, by_mean, by_cov), n)
+    adjoint = Adjoint(c, 2 * W, np.zeros(x.shape, c.dtype), np.zeros(B.shape, c.dtype))
     for rows, step in reversed(tape):
         own = take(adjoint, rows)
-        _step_back(memory(n, 32), *step, *own)
+        for sign, parts in signed_parts(*own):
+            _step_back(memory(n, 32), *step, sign, *parts)
         put(adjoint, rows, own)
     u, V = adjoint.u / steps[:, None], adjoint.V / steps[:, None, None]
     return (u, V), (adjoint.c + 0.5 * (matvec(B, u) - matvec(V, x)), sym(adjoint.L))

@@ -12,7 +12,7 @@ from geomstats_warped.numerics.normal import bounds, invariant, jacobi, legs, re
 from geomstats_warped.numerics.normal.flow import flow
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rows import Array, rows_of
 from geomstats_warped.numerics.stacks import transform
 
 Tangent = tuple[Array, Array]
@@ -42,8 +42,24 @@ class NormalGeometry(Geometry):
         """Return rows from their vectors and matrices."""
         return np.concatenate([vector, matrix.reshape(-1, self.n**2)], axis=1)
 
+    def _moved(self, frame: Array, vector: Array, matrix: Array) -> Array:
+        """Return the rows [Fu, F sym(V) Fᵀ], for a matrix F of a state."""
+        return transform(frame, vector, matrix)
+
     def _at_identity(self, state: Normals, vectors: Array) -> Tangent:
-        return self.split(transform(state.cov.inverse, *self.split(vectors)))
+        return self.split(self._moved(state.cov.inverse, *self.split(vectors)))
+
+    def _points(self, mean: Array, frame: Array) -> Array:
+        """Return the points N(mean, FFᵀ)."""
+        return self.join(mean, covariance.from_factor(frame))
+
+    def _natural(self, state: Normals) -> Array:
+        """Return the rows [Σ⁻¹μ, Σ⁻¹]. Doing so twice gives the points back."""
+        precision = state.cov.inverse.mT @ state.cov.inverse
+        return self.join(matvec(precision, state.mean), precision)
+
+    def _whole_way(self, start: Normals, end: Normals) -> tuple[legs.Rest, Array]:
+        return legs.whole_way(start, end)
 
     def prepare(self, points: Array) -> Normals:
         mean, cov = self.split(points)
@@ -88,25 +104,25 @@ class NormalGeometry(Geometry):
 
     def flat(self, state: Normals, vectors: Array) -> Array:
         u, V = self._at_identity(state, vectors)
-        return transform(state.cov.inverse.mT, u, 0.5 * V)
+        return self._moved(state.cov.inverse.mT, u, 0.5 * V)
 
     def sharp(self, state: Normals, covectors: Array) -> Array:
         u, V = self.split(covectors)
-        return transform(state.cov.cov, u, 2 * V)
+        return self._moved(state.cov.cov, u, 2 * V)
 
     def connection(self, state: Normals, v: Array, w: Array) -> Array:
         (x, B), (y, C) = self._at_identity(state, v), self._at_identity(state, w)
         by_mean, by_cov = matvec(C, x) - matvec(B, y), -outer(y, x) - B @ C
-        return 0.5 * transform(state.cov.inverse.mT, by_mean, by_cov)
+        return 0.5 * self._moved(state.cov.inverse.mT, by_mean, by_cov)
 
     def curvature(self, state: Normals, a: Array, b: Array, c: Array) -> Array:
         x, y, z = (self._at_identity(state, vectors) for vectors in (a, b, c))
         (u, U), (v, V) = _second_derivative(x, y, z), _second_derivative(y, x, z)
-        return transform(state.cov.factor, u - v, U - V)
+        return self._moved(state.cov.factor, u - v, U - V)
 
     def exp(self, state: Normals, velocity: Array) -> Array:
         end = flow(state.cov.factor, *self._at_identity(state, velocity))
-        return self.join(state.mean + end.shift, covariance.from_factor(end.frame))
+        return self._points(state.mean + end.shift, end.frame)
 
     def log(self, start: Normals, end: Normals) -> Array:
         mean, logs, frame = reduction.principal(start, end, with_frame=True)
@@ -122,11 +138,14 @@ class NormalGeometry(Geometry):
         return transform(end.frame, end.x, end.B)
 
     def long_geodesic(self, start: Normals, end: Normals, times: Array) -> Array:
-        means, covs = legs.geodesic(start, end, times)
-        return np.concatenate([means, covs.reshape(*means.shape[:2], self.n**2)], axis=2)
+        points = np.empty((len(end.mean), len(times), self.size))
+        for rows, which, mean, frame in legs.follow(self._whole_way(start, end)[0], times):
+            with rows_of(rows):
+                points[rows, which] = self._points(mean, frame)
+        return points
 
     def long_transport(self, start: Normals, end: Normals, vectors: Array) -> Array:
-        return legs.carry(start, end, *self.split(vectors))
+        return legs.carry(*self._whole_way(start, end), *self.split(vectors)).view(float)
 
     def exp_pullback(self, state: Normals, velocity: Array, covector: Array) -> tuple[Array, Array]:
         return jacobi.exp_pullback(state, velocity, covector)
@@ -139,15 +158,12 @@ class NormalGeometry(Geometry):
 
     def centroid(self, points: Array, average: Any) -> Array:
         """Return the geodesic midpoints of the two Kullback–Leibler centroids."""
-        mean, cov = self.prepare(points)
-        precision = cov.inverse.mT @ cov.inverse
-        pull, weight = self.split(average @ self.join(matvec(precision, mean), precision))
-        narrow = covariance.factor(covariance.nearest_covariance(weight)).inverse
-        narrow = sym(narrow.mT @ narrow)
+        natural = self.prepare(self.project(average @ self._natural(self.prepare(points))))
+        mean, cov = self.split(points)
         center = average @ mean
         offset = mean - (average.T != 0) @ center
-        wide = self.split(average @ self.join(mean, cov.cov + outer(offset, offset)))[1]
-        start = self.prepare(self.project(self.join(matvec(narrow, pull), narrow)))
+        wide = self.split(average @ self.join(mean, cov + outer(offset, offset)))[1]
+        start = self.prepare(self.project(self._natural(natural)))
         end = self.prepare(self.project(self.join(center, wide)))
         return self.exp(start, 0.5 * self.log(start, end))
 

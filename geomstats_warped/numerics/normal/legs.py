@@ -5,17 +5,18 @@ each leg the rest of the way is solved anew. The point that was reached is never
 formed, since float64 may not hold it: it is known by its principal form with the end.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import covariance, principal, stacks
+from geomstats_warped.numerics import principal, stacks
 from geomstats_warped.numerics.linalg import matvec
 from geomstats_warped.numerics.normal import shortest
 from geomstats_warped.numerics.normal.flow import Motion, flow, largest_angle
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
-from geomstats_warped.numerics.rows import Array, norm, put, rows_of, take
+from geomstats_warped.numerics.rows import Array, norm, rows_of, take
 
 #: The largest θ of a leg. It magnifies an error of 1e-12 to 1e-9 at most.
 LEG_ANGLE = 3.5
@@ -24,8 +25,9 @@ LEG_ANGLE = 3.5
 class Rest(NamedTuple):
     """What is left of geodesics at `time`: the way from N(0, I) to N(mean, diag(std²)).
 
-    In the coordinates of the data, the point that was reached has the mean `here`. Its
-    axes are the columns of `frame`, and those of the end are the columns of `end_frame`.
+    In the coordinates of the data, the point that was reached has the mean `here`, and its
+    axes are the columns of `frame`. The end has `there` and `end_frame`. For complex normals,
+    these four are complex.
     """
 
     mean: Array
@@ -33,6 +35,7 @@ class Rest(NamedTuple):
     frame: Array
     end_frame: Array
     here: Array
+    there: Array
     time: Array
 
 
@@ -50,7 +53,7 @@ def _diagonalized(
     return mean, std, left, right
 
 
-def _whole_way(start: Normals, end: Normals) -> tuple[Rest, Array]:
+def whole_way(start: Normals, end: Normals) -> tuple[Rest, Array]:
     """Return all of each geodesic, and the inverse of its frame."""
     a, b, shift, places = principal.by_growth(start.cov.cov, end.cov.cov, end.mean - start.mean)
     mean, std, left, right = _diagonalized(
@@ -60,7 +63,7 @@ def _whole_way(start: Normals, end: Normals) -> tuple[Rest, Array]:
         np.take_along_axis(axes, places[:, :, None], 1)
         for axes in (a.factor @ left, b.factor @ right, a.inverse.mT @ left)
     )
-    return Rest(mean, std, frame, end_frame, start.mean.copy(), np.zeros(len(std))), dual.mT
+    return Rest(mean, std, frame, end_frame, start.mean, end.mean, np.zeros(len(std))), dual.mT
 
 
 def needed(x: Array, B: Array) -> Array:
@@ -82,7 +85,7 @@ def _after(rest: Rest, leg: Motion, share: Array) -> tuple[Rest, Array]:
     )
     frame, here = rest.frame @ leg.frame @ left, rest.here + matvec(rest.frame, leg.shift)
     time = rest.time + share * (1 - rest.time)
-    return Rest(mean, std, frame, rest.end_frame @ right, here, time), left
+    return Rest(mean, std, frame, rest.end_frame @ right, here, rest.there, time), left
 
 
 def _scaled(share: Array, x: Array, B: Array) -> tuple[Array, Array, Array]:
@@ -97,10 +100,12 @@ def _seen_from_end(rest: Rest, leg: Motion) -> tuple[Array, Array]:
     return shift, rest.end_frame @ (leg.frame / rest.std[:, :, None])
 
 
-def geodesic(start: Normals, end: Normals, times: Array) -> tuple[Array, Array]:
-    """Return the means (rows, times, n) and the covariances of the shortest geodesics."""
-    rest, (count, n) = _whole_way(start, end)[0], start.mean.shape
-    means, covs = np.empty((count, len(times), n)), np.empty((count, len(times), n, n))
+def follow(rest: Rest, times: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """Yield the points N(mean, FFᵀ) of the shortest geodesics, some at a time.
+
+    They come as their rows, the indices of their times, their means and their frames F.
+    """
+    count = len(rest.time)
     rows, pending = np.arange(count), np.ones((count, len(times)), bool)
     while rows.size:
         with rows_of(rows):
@@ -111,24 +116,22 @@ def geodesic(start: Normals, end: Normals, times: Array) -> tuple[Array, Array]:
         if owners.size:
             with rows_of(rows[owners]):
                 own, leg = take(rest, owners), flow(*_scaled(shares[due], x[owners], B[owners]))
-                # Each half of the way is measured from the nearer end.
-                late, (back, end_frame) = times[which, None] > 0.5, _seen_from_end(own, leg)
-                ahead = own.here + matvec(own.frame, leg.shift)
-                mean = np.where(late, end.mean[rows[owners]] + back, ahead)
-                frame = np.where(late[:, None], end_frame, own.frame @ leg.frame)
-                put((means, covs), (rows[owners], which), (mean, covariance.from_factor(frame)))
+            # Each half of the way is measured from the nearer end.
+            late, (back, end_frame) = times[which, None] > 0.5, _seen_from_end(own, leg)
+            ahead = own.here + matvec(own.frame, leg.shift)
+            mean = np.where(late, own.there + back, ahead)
+            frame = np.where(late[:, None], end_frame, own.frame @ leg.frame)
+            yield rows[owners], which, mean, frame
             pending[rows[owners], which] = False
         going = np.flatnonzero(pending[rows].any(axis=1))
         rows, rest, x, B, share = take((rows, rest, x, B, share), going)
         rest = _after(rest, flow(*_scaled(share, x, B)), share)[0]
-    return means, covs
 
 
-def carry(start: Normals, end: Normals, u: Array, V: Array) -> Array:
+def carry(rest: Rest, inverse: Array, u: Array, V: Array) -> Array:
     """Carry (u, V) in parallel along the shortest geodesics; return rows [u, V.ravel()]."""
-    (rest, inverse), n = _whole_way(start, end), u.shape[1]
-    vectors = stacks.transform(inverse, u, V)
-    rows, result = np.arange(len(u)), np.empty(vectors.shape)
+    vectors, n = stacks.transform(inverse, u, V), u.shape[1]
+    rows, result = np.arange(len(u)), np.empty_like(vectors)
     while rows.size:
         with rows_of(rows):
             x, B, share = _aim(rest)
@@ -161,7 +164,7 @@ def cut(start: Normals, end: Normals, frame: Array, x: Array, B: Array, count: i
     if count == 1:
         leg = flow(*_scaled(np.ones(rows), x, B))._replace(x=x, B=B)
         return Chain([leg], frame, frame @ leg.frame, kink)
-    rest, inverse = _whole_way(start, end)
+    rest, inverse = whole_way(start, end)
     first, velocity = rest.frame, stacks.transform(inverse @ frame, x, B) / count
     for left in range(count, 0, -1):
         identity, x, B = _scaled(np.ones(rows), *stacks.split(velocity, n))

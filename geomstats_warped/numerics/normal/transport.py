@@ -10,6 +10,7 @@ and the velocity is such a vector. From N(0, I) with the velocity (x₀, B₀),
     μ̈ = B₀μ̇ − (x₀·μ̇) μ,     Ṫ = ½ (B₀T − μxᵀ).
 
 B and V change by outer products only, so the series of x, u and μ determine all.
+For a complex vector, sym(xuᴴ) has the imaginary part ½ (uxᵀ − xuᵀ): `sign` is that minus.
 """
 
 import math
@@ -32,6 +33,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
+from geomstats_warped.numerics.linalg import signed_parts
 from geomstats_warped.numerics.normal.flow import MAX_ANGLE, TOO_LONG, Motion, square_of_g
 from geomstats_warped.numerics.rows import TINY, Array, require
 
@@ -44,7 +46,9 @@ RECIPROCALS = 1 / np.arange(TERMS + 1).clip(1)
 
 
 @compiled
-def _expand(tables: Matrix, x: Matrix, B: Matrix, u: Matrix, V: Matrix, mean: Matrix) -> None:
+def _expand(
+    tables: Matrix, x: Matrix, B: Matrix, u: Matrix, V: Matrix, mean: Matrix, sign: float
+) -> None:
     """Fill in the series of x, u and μ, which have a term in each row, from their first terms."""
     n, xx, ux = B.rows, rows(tables, 0, TERMS), rows(tables, TERMS, TERMS)
     sums = rows(tables, 2 * TERMS, 3).T
@@ -59,7 +63,7 @@ def _expand(tables: Matrix, x: Matrix, B: Matrix, u: Matrix, V: Matrix, mean: Ma
             for m in range(k - 1 - a):
                 by_x += xx[k - 2 - a, m] * RECIPROCALS[k - 1 - m]
                 by_u += ux[k - 2 - a, m] * RECIPROCALS[k - 1 - m]
-            of_xx[a], of_ux[a] = by_x, by_u
+            of_xx[a], of_ux[a] = by_x, sign * by_u
         pulls[k - 1] = k * dense.row_dot(x, 0, mean, k)
 
         for i in range(n):
@@ -116,13 +120,13 @@ def _factor(work: Workspace, x: Matrix, B: Matrix, mean: Matrix, time: Real) -> 
 
 
 @compiled
-def _step(work: Workspace, motion: Motion, u: Matrix, V: Matrix, time: Real) -> Real:
+def _step(work: Workspace, motion: Motion, u: Matrix, V: Matrix, time: Real, sign: float) -> Real:
     """Advance by at most `time`, as far as the series hold; return that step."""
     work, (shift, frame, x, B), n, active = workspace(work), motion, u.rows, time > 0.0
     xs, us, means = empty(work, TERMS, n), empty(work, TERMS, n), empty(work, TERMS + 1, n)
     for i in range(n):
         xs[0, i], us[0, i], means[0, i], means[1, i] = x[i], u[i], 0.0, x[i]
-    _expand(empty(work, 2 * TERMS + 3, TERMS), xs, B, us, V, means)
+    _expand(empty(work, 2 * TERMS + 3, TERMS), xs, B, us, V, means, sign)
     # T holds e^(Bt/2), whose terms the vectors do not show if x is small.
     tail = constant(B, 0.5 ** (TERMS - 2) / math.gamma(TERMS - 1))
     tail = max(tail, dense.largest(rows(us, TERMS - 2, 2)) / (dense.largest(u) + dense.largest(V)))
@@ -138,11 +142,12 @@ def _step(work: Workspace, motion: Motion, u: Matrix, V: Matrix, time: Real) -> 
     move = dense.product(work, frame, mean)
     dense.copy_where(active, frame, dense.product(work, frame, _factor(work, xs, B, means, step)))
     _integrate(integrals, xs, step)
-    for matrix, series in ((B, xs), (V, us)):
+    for matrix, series, mirror in ((B, xs, 1.0), (V, us, sign)):
         half = dense.product(work, series.T, integrals)
         for i in range(n):
             for j in range(n):
-                matrix[i, j] = where(active, matrix[i, j] - (half[i, j] + half[j, i]), matrix[i, j])
+                change = half[i, j] + mirror * half[j, i]
+                matrix[i, j] = where(active, matrix[i, j] - change, matrix[i, j])
     for i in range(n):
         shift[i] = where(active, shift[i] + move[i], shift[i])
     return step
@@ -154,10 +159,11 @@ def _transport(
     frames: Array,
     xs: Array,
     Bs: Array,
-    us: Array,
-    Vs: Array,
     end_shifts: Array,
     end_frames: Array,
+    sign: float,
+    us: Array,
+    Vs: Array,
     end_us: Array,
     end_Vs: Array,
 ) -> None:
@@ -176,7 +182,7 @@ def _transport(
         dense.rescale(B, 1.0 / time)
         time = where(time < MAX_ANGLE, time, 0.0)
         while any_lane(time > 0.0):
-            time -= _step(work, motion, u, V, time)
+            time -= _step(work, motion, u, V, time, sign)
         store(end_shifts, first, shift)
         store(end_frames, first, motion.frame)
         store(end_us, first, u)
@@ -184,10 +190,14 @@ def _transport(
 
 
 def transport(frame: Array, x: Array, B: Array, u: Array, V: Array) -> Motion:
-    """Carry (u, V) to time 1, from N(0, FFᵀ) with the velocity (x, B); F = `frame` whitens both."""
-    end = Motion(np.empty(x.shape), np.empty(B.shape), np.empty(x.shape), np.empty(B.shape))
-    _transport(
-        memory(x.shape[1], 20, spare=3 * TERMS * (TERMS + 2 * x.shape[1])), frame, x, B, u, V, *end
-    )
+    """Carry (u, V) to time 1, from N(0, FFᵀ) with the velocity (x, B); F = `frame` whitens both.
+
+    Only (u, V) may be complex.
+    """
+    carried = np.empty(u.shape, u.dtype), np.empty(V.shape, V.dtype)
+    end = Motion(np.empty(x.shape), np.empty(B.shape), *carried)
+    room = memory(x.shape[1], 20, spare=3 * TERMS * (TERMS + 2 * x.shape[1]))
+    for sign, parts in signed_parts(u, V, *carried):
+        _transport(room, frame, x, B, end.shift, end.frame, sign, *parts)
     require(np.isfinite(end.shift), TOO_LONG, OutOfRangeError)
     return end
