@@ -127,7 +127,7 @@ def test_estimators_take_and_give_hermitian_matrices():
     for model in learning.MinimumDistanceToMean(space), learning.KNeighborsClassifier(space, 3):
         stored = pickle.dumps(clone(model).fit(X[::2], y[::2]))
         assert_array_equal(pickle.loads(stored).predict(X[1::2]), y[1::2])
-    kmeans = learning.KMeans(space, 2, random_state=0).fit(X)
+    kmeans = learning.KMeans(space, 2, tol=1e-10, random_state=0).fit(X)
     assert_allclose(kmeans.cluster_centers_[kmeans.labels_[0]], learning.karcher_mean(space, X[:6]))
     chart = learning.TangentCoordinates(space, base_point=a).fit(X)
     assert_allclose(chart.inverse_transform(chart.transform(X)), X, rtol=1e-9)

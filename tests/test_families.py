@@ -69,7 +69,7 @@ def test_bad_samples(family):
 
 
 def test_identical_samples_have_no_scale(family):
-    if "Fixed" in type(family).__name__ or "Axis" in type(family).__name__:
+    if type(family).__name__.startswith(("Fixed", "Axis", "Centered")):
         pytest.skip("a fixed mean or covariance sets the scale")
     x = family.sample(family.random_point(2), 20, random_state=0)
     x[1] = x[1, 0]

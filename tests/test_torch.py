@@ -38,14 +38,16 @@ def test_every_public_method_is_ready_for_tensors():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_results_and_gradients_have_the_dtype_of_the_arguments(space, dtype):
     for name, function, moves in operations(space):
-        plain = [torch.tensor(argument, dtype=dtype) for argument, _ in moves]
+        plain = [torch.tensor(argument) for argument, _ in moves]
+        plain = [own.to(dtype.to_complex() if own.is_complex() else dtype) for own in plain]
         expected = function(*(tensor.numpy() for tensor in plain))
         traced = [tensor.clone().requires_grad_() for tensor in plain]
         for result in function(*plain), function(*traced):
-            assert result.dtype == dtype, name
+            assert result.dtype.to_real() == dtype, name
             tolerance = 1e-10 if dtype == torch.float64 else 1e-6
             assert_allclose(result.detach(), expected, tolerance, tolerance, err_msg=name)
-        assert all(part.dtype == dtype for part in torch.autograd.grad(result.sum(), traced))
+        gradients = torch.autograd.grad(result.real.sum(), traced)
+        assert [part.dtype for part in gradients] == [own.dtype for own in plain]
 
 
 def test_calls_without_a_derivative_take_tensors():
