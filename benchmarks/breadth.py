@@ -12,8 +12,11 @@ from functools import partial
 
 import autograd.numpy as anp
 import numpy as np
+import torch
+from autograd import grad
 from common import header, row, seconds
 from geomstats.geometry.euclidean import Euclidean
+from geomstats.geometry.hpd_matrices import HPDMatrices
 from geomstats.geometry.hyperboloid import Hyperboloid
 from geomstats.geometry.hypersphere import Hypersphere
 from geomstats.geometry.spd_matrices import SPDMatrices
@@ -29,6 +32,7 @@ Gaussians = gw.RiemannianGaussianDistributions
 SPACES = {
     "normals, 3": (gw.MultivariateNormalDistributions(3), 100_000),
     "normals, 32": (gw.MultivariateNormalDistributions(32), 1000),
+    "complex normals, 3": (gw.ComplexNormalDistributions(3), 100_000),
     "diagonal, 100": (gw.DiagonalNormalDistributions(100), 10_000),
     "fixed mean, 8": (gw.FixedMeanNormalDistributions(np.zeros(8)), 20_000),
     "isotropic, 3": (gw.IsotropicNormalDistributions(3), 100_000),
@@ -36,6 +40,7 @@ SPACES = {
     "vMF, 768": (gw.VonMisesFisherDistributions(768), 10_000),
     "Gaussians, SPD(3)": (Gaussians(SPDMatrices(3)), 100_000),
     "Gaussians, SPD(28)": (Gaussians(SPDMatrices(28)), 1000),
+    "Gaussians, HPD(3)": (Gaussians(HPDMatrices(3)), 20_000),
     "Gaussians, H⁵": (Gaussians(Hyperboloid(5)), 100_000),
     "Student, ℝ²": (
         gw.LocationScaleDistributions(Euclidean(2), lambda r, s: -3 * anp.log1p((r / s) ** 2)),
@@ -45,6 +50,17 @@ SPACES = {
     "warped, log1p": (gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, anp.log1p), 10_000),
     "warped, neck": (gw.WarpedManifold(Euclidean(2), lambda s: 1 / s, lambda s: s + 1 / s), 1000),
 }
+
+
+def in_autograd(function, *arrays):
+    """Return a call of both passes, by both arguments."""
+    return partial(grad(lambda *own: anp.sum(function(*own)), (0, 1)), *arrays)
+
+
+def in_torch(function, *arrays):
+    """Return the same in PyTorch."""
+    tensors = [torch.tensor(array, requires_grad=True) for array in arrays]
+    return lambda: torch.autograd.grad(function(*tensors).sum(), tensors)
 
 
 def operations(space, count):
@@ -60,6 +76,11 @@ def operations(space, count):
         "exp": partial(metric.exp, u, a),
         "transport": partial(metric.parallel_transport, v, a, u),
         "curvature": partial(metric.sectional_curvature, u, v, a),
+        "geodesic": lambda: metric.geodesic(a, b)(0.3),
+        "dist_autograd": in_autograd(metric.dist, a, b),
+        "dist_torch": in_torch(metric.dist, a, b),
+        "exp_torch": in_torch(metric.exp, u, a),
+        "log_autograd": in_autograd(metric.log, b, a),
     }
     if hasattr(space, "sample"):
         law = (
@@ -68,6 +89,9 @@ def operations(space, count):
             else a[0]
         )
         x = space.sample(law, max(count, 80))
+        # The others need quadrature, which is too slow for such batches.
+        if not isinstance(space, Gaussians | gw.LocationScaleDistributions):
+            calls["kl"] = partial(space.kl_divergence, a, b)
         calls["sample"] = partial(space.sample, law, count)
         calls["log_pdf"] = partial(space.log_pdf, law, x[:count])
         calls["fit"] = partial(space.maximum_likelihood_fit, x)

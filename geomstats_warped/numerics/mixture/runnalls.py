@@ -1,6 +1,7 @@
 """Runnalls' (2007) greedy merging, by a bound on the divergence that each merge adds."""
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster
 
 from geomstats_warped.numerics.mixture.components import (
     Components,
@@ -59,9 +60,10 @@ def linkage(mixture: Components, kind: str) -> Array:
 
 def cut(merges: Array, size: int) -> Array:
     """Return labels 0 … size − 1, in order of first appearance, after the first merges."""
-    count = len(merges) + 1
-    group = np.arange(2 * count - 1)
-    for step in reversed(range(count - size)):
-        group[merges[step, :2].astype(int)] = group[count + step]
-    _, first, labels = np.unique(group[:count], return_index=True, return_inverse=True)
+    if not len(merges):
+        return np.zeros(1, int)
+    # Heights can tie, so the order of the merges stands in for them.
+    ranked = np.column_stack([merges[:, :2], np.arange(len(merges)), merges[:, 3]])
+    groups = fcluster(ranked, len(merges) - size + 0.5, "distance")
+    _, first, labels = np.unique(groups, return_index=True, return_inverse=True)
     return first.argsort().argsort()[labels]
