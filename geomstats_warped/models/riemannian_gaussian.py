@@ -22,6 +22,7 @@ from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.fibers.weighted import Weighted
 from geomstats_warped.numerics.gaussian.factor import Factor, FlatFactor
+from geomstats_warped.numerics.gaussian.hpd import HPDFactor
 from geomstats_warped.numerics.gaussian.hyperbolic import HyperbolicFactor
 from geomstats_warped.numerics.gaussian.spd import SPDFactor
 from geomstats_warped.numerics.gaussian.warping import GaussianWarping
@@ -39,11 +40,11 @@ MEAN_TOLERANCE, MAX_ITERATIONS = 1e-11, 60
 
 
 def _factor(geometry: Geometry) -> Factor:
-    if not isinstance(geometry, Euclidean | Hyperbolic | SPD):
+    if not isinstance(geometry, Euclidean | Hyperbolic | SPD | HPD):
         raise ValueError(
-            "base_space must be SPDMatrices with the affine-invariant metric, Hyperboloid, "
-            "PoincareBall or Euclidean with their default metrics, or a product of those. "
-            "For a sphere, see LocationScaleDistributions."
+            "base_space must be SPDMatrices or HPDMatrices with the affine-invariant metric, "
+            "Hyperboloid, PoincareBall or Euclidean with their default metrics, or a product of "
+            "those. For a sphere, see LocationScaleDistributions."
         )
     if geometry.dim == 1 or isinstance(geometry, Euclidean):
         return FlatFactor(geometry.dim)
@@ -51,7 +52,7 @@ def _factor(geometry: Geometry) -> Factor:
         return HyperbolicFactor(geometry.dim)
     if geometry.n > MAX_MATRIX_SIZE:
         raise ValueError(f"base_space: matrices may have up to {MAX_MATRIX_SIZE} rows.")
-    return SPDFactor(geometry.n)
+    return (HPDFactor if isinstance(geometry, HPD) else SPDFactor)(geometry.n)
 
 
 class RiemannianGaussianDistributions(LocationScaleFamily):
@@ -60,7 +61,7 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     A point is ``[x̄.ravel(), σ]``, with σ within `scale_bounds`: about 1e-9 to
     1e3 on a curved base space. Each irreducible factor of that is warped on its
     own, so SPD(n) counts twice: its log-determinant, then its matrices of
-    determinant 1.
+    determinant 1. So does HPD(n), the Hermitian positive definite matrices.
 
     `sample` is exact, except on SPD(n) with n ≥ 7 for a middle range of σ,
     where it runs a Markov chain for each draw.
@@ -73,9 +74,9 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
     Parameters
     ----------
     base_space : geomstats manifold, or a list of them
-        `SPDMatrices` (up to 128 × 128, affine-invariant), `Hyperboloid`,
-        `PoincareBall`, `Euclidean`, or a `ProductManifold` of those. A list
-        stands for a product, with its points flattened side by side.
+        `SPDMatrices` or `HPDMatrices` (up to 128 × 128, affine-invariant),
+        `Hyperboloid`, `PoincareBall`, `Euclidean`, or a `ProductManifold` of those.
+        A list stands for a product, with its points flattened side by side.
     equip : bool
         Whether to equip the space with `WarpedMetric`.
 

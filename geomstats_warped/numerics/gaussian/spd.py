@@ -74,6 +74,16 @@ def _scales(n: int) -> Array:
     return np.array([[n**2], [n**2], [4 * n**3], [16 * n**4]])
 
 
+def by_matrices(mean: State, halves: Array, frame: Array, by_logs: Array) -> tuple[Array, Array]:
+    """Turn derivatives by the log eigenvalues, 2 · `halves`, into those by both matrices."""
+    dual = dual_frame(mean, frame)
+    by_mean, by_other = (
+        linalg.sym(linalg.from_spectrum(values, axes)).reshape(len(frame), -1)
+        for values, axes in ((-by_logs, dual), (by_logs, dual * np.exp(-halves)[:, None]))
+    )
+    return by_mean, by_other
+
+
 class SPDFactor(Factor):
     """SPD(n) for n ≥ 2, as its log-determinant and its matrices of determinant 1."""
 
@@ -122,11 +132,7 @@ class SPDFactor(Factor):
         _, halves, frame = diagonalize(mean, other, with_frame=True)
         dilation = 2 * halves.mean(axis=1, keepdims=True)
         shape, by_logs, by_sigma = self._shape_slopes(2 * halves - dilation, sigma)
-        by_logs, dual = by_logs + 2 * dilation, dual_frame(mean, frame)
-        by_mean, by_other = (
-            linalg.sym(linalg.from_spectrum(values, axes)).reshape(len(sigma), -1)
-            for values, axes in ((-by_logs, dual), (by_logs, dual * np.exp(-halves)[:, None]))
-        )
+        by_mean, by_other = by_matrices(mean, halves, frame, by_logs + 2 * dilation)
         return Excess(self.n * dilation[:, 0] ** 2 + shape, by_mean, by_other, by_sigma)
 
     def _shape_slopes(self, logs: Array, sigma: Array) -> tuple[Array, Array, Array]:
