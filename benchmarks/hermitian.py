@@ -26,7 +26,9 @@ def compare(n, count):
     gaussians = gw.RiemannianGaussianDistributions(HPDMatrices(n))
     points = normals.pack(complex_noise(2, count, n), covs)
     sigma = np.exp(rng.uniform(np.log(0.1), np.log(2), (2, count)))
-    ours, theirs = (seconds(partial(*call)) for call in ((normals.metric.dist, *points), (peer, *covs)))
+    ours, theirs = (
+        seconds(partial(*call)) for call in ((normals.metric.dist, *points), (peer, *covs))
+    )
     row(
         n,
         ours / count * 1e6,

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from geomstats_warped._base import items
 from tests import catalog
 
 #: The cases of geomstats that cannot apply, by a part of their names.
@@ -45,7 +46,8 @@ class ManifoldCase(ProjectionTestCaseMixins, ManifoldTestCase):
 
 class FamilyCase(InformationManifoldMixinTestCase):
     def _check_sample_belongs_to_support(self, sample, atol):
-        rows = np.reshape(gs.to_numpy(sample), (-1, self.space._support.size))
+        rows = items.to_rows(gs.to_numpy(sample), self.space.support_shape)
+        rows = rows.reshape(-1, self.space._support.size)
         assert self.space._support.contains(rows, atol).all()
 
 

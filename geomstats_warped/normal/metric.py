@@ -1,6 +1,6 @@
 """The Fisher–Rao metric on real and on complex normal distributions."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -27,7 +27,7 @@ class BoundedMetric(Metric):
     """A metric between normals, whose distance has bounds in closed form."""
 
     #: The module that computes them.
-    _bounds: ClassVar[Any]
+    _bounds: Any
 
     def dist_bounds(self, point_a: ArrayLike, point_b: ArrayLike) -> Bounds:
         """Return a lower and an upper bound on `dist`, without iterating.

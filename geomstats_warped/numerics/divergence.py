@@ -13,6 +13,8 @@ INFINITE = -1.0
 SERIES_BELOW = 1e-3
 #: These nodes reach rounding on an interval that is its own length away from any pole.
 NODES = 12
+#: Up to t = 1, so many terms of Lambert's continued fraction for tanh t reach rounding.
+LAMBERT_TERMS = 9
 
 
 def log_ratio(top: Array, bottom: Array) -> Array:
@@ -32,3 +34,12 @@ def taylor_remainder(second: Callable[[Array], Array], start: Array, step: Array
     rule = gauss.rule(NODES)
     values = second(start[:, None] + step[:, None] * rule.nodes)
     return step**2 * (values @ (rule.weights * (1 - rule.nodes)))
+
+
+def langevin_ratio(t: Array) -> Array:
+    """Return (t coth t − 1)/t², without cancellation."""
+    square, far = t**2, np.maximum(t, 1.0)
+    fraction = np.zeros_like(t)
+    for k in range(LAMBERT_TERMS, 0, -1):
+        fraction = 1 / (2 * k + 1 + square * fraction)
+    return np.where(t < 1, fraction, (far / np.tanh(far) - 1) / far**2)

@@ -25,7 +25,28 @@ TYPICAL_CURVATURE = -1 / 8
 CROSS_NUMBERS = 2**15
 
 
-class Geometry(ABC):
+class Workload:
+    """Hints for cutting batches into chunks and sharing them among threads.
+
+    They change how long a call takes, and never its result.
+    """
+
+    size: int
+    #: Whether geodesics take iterations or matrix decompositions.
+    is_costly = False
+
+    @property
+    def footprint(self) -> int:
+        """Numbers per row in a working array of `log`, `exp` or `squared_dist`."""
+        return self.size
+
+    @property
+    def transport_footprint(self) -> int:
+        """Numbers per row in a working array of `transport`."""
+        return self.footprint
+
+
+class Geometry(Workload, ABC):
     """A Riemannian manifold whose points are flat vectors. Instances never change."""
 
     #: Length of a point, and dimension of the manifold.
@@ -37,23 +58,11 @@ class Geometry(ABC):
     is_hadamard = False
     #: The sectional curvature, if it is the same for all planes.
     constant_curvature: int | None = None
-    #: Whether geodesics take iterations or matrix decompositions.
-    is_costly = False
     #: An open part of a vector space: every point has the same tangent space.
     is_open = False
     #: Past this length, following a geodesic magnifies rounding too much to meet a given
     #: end. A geometry that sets it has `long_geodesic` and `long_transport`.
     safe_length = np.inf
-
-    @property
-    def footprint(self) -> int:
-        """Numbers per row in a working array of `log`, `exp` or `squared_dist`."""
-        return self.size
-
-    @property
-    def transport_footprint(self) -> int:
-        """Numbers per row in a working array of `transport`."""
-        return self.footprint
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Geometry:
         return self

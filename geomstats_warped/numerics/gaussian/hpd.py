@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 
 from geomstats_warped.numerics import realification
+from geomstats_warped.numerics.divergence import langevin_ratio
 from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.gaussian import hpd_sampling, hpd_shift
 from geomstats_warped.numerics.gaussian.factor import Excess, Factor, flat_cumulants
@@ -18,18 +19,12 @@ from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.principal import diagonalize
 from geomstats_warped.numerics.rows import Array, dot
 
-#: Below y = 1, y coth y − 1 cancels, and so many levels of Lambert's continued fraction
-#: give it to rounding.
-FRACTION_LEVELS = 9
-
 
 def _log_sinhc(y: Array) -> Array:
     """Return S(y) and its first three derivatives by log y."""
-    square, fraction, rest = y * y, np.zeros_like(y), -np.expm1(-2 * y)
-    for level in range(FRACTION_LEVELS, 0, -1):
-        fraction = square / (2 * level + 1 + fraction)
+    square, rest = y * y, -np.expm1(-2 * y)
     # These are y coth y − 1 and 1 − (y / sinh y)².
-    a = np.where(y < 1, fraction, y / np.tanh(y) - 1)
+    a = square * langevin_ratio(y)
     b = np.where(y < 1, square - a * (2 + a), 1 - (2 * y * np.exp(-y) / rest) ** 2)
     return np.array([y + np.log(rest / (2 * y)), a, a + b, 3 * a + b - 2 * a * b])
 

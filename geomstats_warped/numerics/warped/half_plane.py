@@ -7,6 +7,7 @@ variables. Arguments broadcast entry by entry, and shifts in x may be negative.
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.divergence import langevin_ratio
 from geomstats_warped.numerics.rows import TINY, Array, ratio, require
 from geomstats_warped.numerics.warped.profile import (
     Carry,
@@ -21,8 +22,6 @@ from geomstats_warped.numerics.warped.profile import (
 
 #: Following a geodesic magnifies rounding by e to the power of its length over c.
 SAFE_ANGLE = 5.0
-#: Up to t = 1, so many terms of Lambert's continued fraction for tanh t reach rounding.
-LAMBERT_TERMS = 9
 
 
 def _half_sinh(c: float, root_product: Array, climb: Array, shift: Array) -> Array:
@@ -73,15 +72,6 @@ def shoot(c: float, sigma: Array, link: Link) -> Shot:
     return Shot(end, c * end * run * np.sinh(time), (fading - growing) / shrink, run / shrink)
 
 
-def _langevin_ratio(time: Array) -> Array:
-    """Return (t coth t − 1)/t², without cancellation."""
-    square, far = time**2, np.maximum(time, 1.0)
-    fraction = np.zeros_like(time)
-    for k in range(LAMBERT_TERMS, 0, -1):
-        fraction = 1 / (2 * k + 1 + square * fraction)
-    return np.where(time < 1, fraction, (far / np.tanh(far) - 1) / far**2)
-
-
 class HalfSpace(Profile):
     """The profile α = c/σ, β = 1/σ."""
 
@@ -121,7 +111,7 @@ class HalfSpace(Profile):
         """
         c, run, time = self.c, link.run[:, 0], link.length / self.c
         shot, spread = shoot(c, sigma, link._replace(run=run)), ratio(np.sinh(time), time, 1.0)
-        weight, bent = spread * (shot.sigma / sigma), _langevin_ratio(time)
+        weight, bent = spread * (shot.sigma / sigma), langevin_ratio(time)
         by_y = np.where(time == 0, 1.0, link.rise * shot.rise + spread * run * shot.run)
         lean = time * link.rise * bent
         by_e, one = weight * (lean - 1) / (2 * c), np.ones_like(sigma)
