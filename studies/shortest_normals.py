@@ -1,14 +1,17 @@
 """Look for pairs of normals whose distance is too long, or refused.
 
-Run ``python -m studies.shortest_normals [scale]``. At the scale 1 it draws ten million
-pairs with n from 2 to 8 and a hundred thousand with n up to 64.
+Run ``python -m studies.shortest_normals [scale] [--complex]``. At the scale 1 it draws ten
+million pairs with n from 2 to 8 and a hundred thousand with n up to 64.
 
 Pairs drawn by their end points seldom have a rival geodesic, so these are the ends of
 geodesics of known length, which no distance may exceed. For n ≤ 7 the distance must also
 match the best of all sets of cuts, and for n = 2 a sample must match a method with a proof.
 Last, pairs are moved to near ties, and climb towards whatever makes the search fail.
+Those are in principal form, which complex pairs share, so ``--complex`` leaves them out.
 """
 
+import argparse
+import functools
 import sys
 from typing import NamedTuple
 
@@ -16,13 +19,14 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import geomstats_warped as gw
-from geomstats_warped.numerics.normal import reduction, rivals, shortest
+from geomstats_warped.numerics.normal import circular, reduction, rivals, shortest
 from geomstats_warped.numerics.normal.descent import descend
 from geomstats_warped.numerics.rows import RowError
 from studies import oracles
 
 TOLERANCE = 1e-9
 MAX_EXHAUSTIVE_SIZE = 7
+SPACES = {False: gw.MultivariateNormalDistributions, True: gw.ComplexNormalDistributions}
 
 
 def _diagonal(values):
@@ -100,17 +104,26 @@ class Tally(NamedTuple):
         return Tally(*counts, max(self.worst, other.worst), *least)
 
 
-def known_ends(family, rng, count, n):
+def _turned(rng, x, B):
+    """Make velocities complex: half by any unitary matrix, and half by phases alone."""
+    noise = rng.normal(size=B.shape) + 1j * rng.normal(size=B.shape)
+    noise[::2] *= np.eye(x.shape[1])
+    turn = np.linalg.qr(noise)[0]
+    return np.matvec(turn, x), turn @ B @ turn.conj().mT
+
+
+def known_ends(family, rng, count, n, is_complex=False):
     """Return the ends of geodesics through N(0, I), and a bound on their distance."""
-    space, (x, B) = gw.MultivariateNormalDistributions(n), family(rng, count, n)
+    space, (x, B) = SPACES[is_complex](n), family(rng, count, n)
     # Each half changes a variance by e^θ at most, with θ from 4 to 12.
     fastest = np.sqrt(np.linalg.eigvalsh(B @ B + 2 * x[:, :, None] * x[:, None])[:, -1])
+    x, B = _turned(rng, x, B) if is_complex else (x, B)
     velocity = space.pack(x, B) * (rng.uniform(4, 12, count) / fastest)[:, None]
     origin = space.pack(np.zeros(n), np.eye(n))
     ends = space.metric.exp([-velocity, velocity], origin)
     # Storing an end moves it by a rounding times the condition of its correlations.
     cov = space.unpack(ends)[1]
-    condition = np.einsum("srii,srii->r", np.linalg.inv(cov), cov)
+    condition = np.einsum("srii,srii->r", np.linalg.inv(cov), cov).real
     return *ends, 2 * space.metric.norm(velocity, origin) + 1e-15 * n * condition
 
 
@@ -142,13 +155,16 @@ def _uncut(mean, logs):
     return np.sqrt(np.where(np.isfinite(found.error), found.value + found.error, np.nan))
 
 
-def survey(family, n, count, seed, proved=0):
+def survey(family, n, count, seed, proved=0, is_complex=False):
     """Check the ends of geodesics of one family; `proved` pairs meet the oracle for n = 2."""
-    a, b, bound = known_ends(family, np.random.default_rng(seed), count, n)
-    space = gw.MultivariateNormalDistributions(n)
+    a, b, bound = known_ends(family, np.random.default_rng(seed), count, n, is_complex)
+    space = SPACES[is_complex](n)
     there, back = _solved(space.metric.dist, a, b), _solved(space.metric.dist, b, a)
     found, bound = np.maximum(there, back), np.fmin(bound, np.fmin(there, back))
-    mean, logs, _ = reduction.principal(*map(space._geometry.prepare, (a, b)))
+    principal = circular.principal if is_complex else reduction.principal
+    mean, logs = principal(*map(space._geometry.prepare, (a, b)))[:2]
+    if is_complex:
+        found, bound = found / np.sqrt(2), bound / np.sqrt(2)
     uncut = _uncut(mean, logs)
     bound = np.fmin(
         bound, oracles.every_cut(mean, logs).min(axis=1) if n <= MAX_EXHAUSTIVE_SIZE else uncut
@@ -220,23 +236,25 @@ def _report(title, jobs):
     return total.misses + total.refusals
 
 
-def main(scale):
+def main(scale, is_complex=False):
     """Print a Markdown table, and return the number of failures."""
     print("| Pairs | Count | Rival wins | Too long | Refused | Worst excess | Gap | Reach |")
     print("|---" * 8 + "|")
-    failures = 0
+    failures, job = 0, delayed(functools.partial(survey, is_complex=is_complex))
     for n, count in SMALL.items():
         seeds = range(max(1, round(count * scale / 2000)))
-        jobs = [delayed(survey)(f, n, 2000, [n, s], proved=1) for f in FAMILIES for s in seeds]
+        jobs = [job(f, n, 2000, [n, s], proved=1) for f in FAMILIES for s in seeds]
         failures += _report(f"known ends, n = {n}", jobs)
     for n, counts in LARGE.items():
         jobs = [
-            delayed(survey)(family, n, 8 if n > 16 else 200, [n, seed])
+            job(family, n, 8 if n > 16 else 200, [n, seed])
             for family in FAMILIES
             for count in [counts[family in (graded, clustered)]]
             for seed in range(max(1, round(count * scale / (8 if n > 16 else 200))))
         ]
         failures += _report(f"known ends, n = {n}", jobs)
+    if is_complex:
+        return failures
     jobs = [
         delayed(ties)(n, max(8, round(count * scale)), [n, seed])
         for n, count in {3: 10_000, 4: 3000, 5: 400}.items()
@@ -253,4 +271,7 @@ def main(scale):
 
 
 if __name__ == "__main__":
-    sys.exit(main(float(sys.argv[1]) if sys.argv[1:] else 1.0) > 0)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("scale", nargs="?", type=float, default=1.0)
+    parser.add_argument("--complex", action="store_true", dest="is_complex")
+    sys.exit(main(**vars(parser.parse_args())) > 0)

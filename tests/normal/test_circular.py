@@ -14,6 +14,7 @@ from geomstats_warped.numerics.normal.circular import CircularGeometry
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.realification import NOT_HERMITIAN
 from geomstats_warped.numerics.rows import RowError, dot, norm, take
+from studies import shortest_normals as study
 
 TIMES = np.array([0.0, 0.2, 0.5, 0.7, 1.0])
 
@@ -249,6 +250,23 @@ def test_long_geodesics_match_mpmath(n, rng):
     assert_close(geometry, end, geometry.exp(middle, velocity), path[-1:], 1e-10)
     first, last = (geometry.transport(middle, way * velocity, vector) for way in (-1, 1))
     assert_close(geometry, end, geometry.long_transport(start, end, first), last, 1e-9)
+
+
+def test_ends_in_different_units_agree_both_ways(rng):
+    geometry, units = CircularGeometry(3), np.diag([1e5, 1e-6, 1e5])
+    a, b = points(geometry, rng), mapped(geometry, units, points(geometry, rng))
+    start, end = geometry.prepare(a), geometry.prepare(b)
+    forth, back = geometry.log(start, end), geometry.log(end, start)
+    assert_close(geometry, end, geometry.long_transport(start, end, forth), -back, 1e-9)
+    paths = geometry.long_geodesic(start, end, TIMES), geometry.long_geodesic(end, start, 1 - TIMES)
+    states = (geometry.prepare(np.vstack(path)) for path in paths)
+    assert (geometry.squared_dist(*states) < 1e-18).all()
+
+
+@pytest.mark.parametrize("family", study.FAMILIES)
+def test_no_distance_exceeds_a_geodesic_of_known_length(family):
+    tally = study.survey(family, 3, 200, 0, is_complex=True)
+    assert tally.misses == tally.refusals == 0
 
 
 @pytest.mark.parametrize("length", [0.0, 1.0, 8.0])
