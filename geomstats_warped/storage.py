@@ -16,7 +16,6 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from geomstats.geometry.complex_manifold import ComplexManifold
 from geomstats.geometry.manifold import Manifold
 from geomstats.geometry.nfold_manifold import NFoldManifold
 from geomstats.geometry.product_manifold import ProductManifold, ProductRiemannianMetric
@@ -24,6 +23,7 @@ from geomstats.geometry.scalar_product_metric import ScalarProductMetric
 
 import geomstats_warped as gw
 from geomstats_warped import _migration
+from geomstats_warped._base.items import is_complex
 from geomstats_warped._base.scaling import scaled_methods
 
 #: The layout of the pickles written now. Those of format 1 carry no number.
@@ -67,7 +67,7 @@ def _frozen_space(space: Any, metric: Any) -> Any:
 
 def _frozen(value: Any) -> Any:
     """Return an equivalent argument, safe from changed entries and from a change of metric."""
-    if isinstance(value, Manifold | ComplexManifold):
+    if isinstance(value, Manifold) or is_complex(value):
         return _frozen_space(value, value.metric)
     if callable(value):
         return value

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from geomstats.geometry.complex_manifold import ComplexManifold
 from geomstats.geometry.euclidean import EuclideanMetric
 from geomstats.geometry.hpd_matrices import HPDAffineMetric
 from geomstats.geometry.hyperboloid import HyperboloidMetric
@@ -16,7 +15,7 @@ from geomstats.geometry.product_manifold import ProductRiemannianMetric
 from geomstats.geometry.scalar_product_metric import ScalarProductMetric
 from geomstats.geometry.spd_matrices import SPDAffineMetric
 
-from geomstats_warped._base import overrides
+from geomstats_warped._base import items, overrides
 from geomstats_warped._base.delegation import Foreign
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
@@ -53,9 +52,9 @@ def _is_hermitian(metric: Any) -> bool:
 
 def _require_support(space: Any, metric: Any, name: str) -> None:
     """Say why an equipped space cannot be used, if so."""
-    if isinstance(space, ComplexManifold) and not _is_hermitian(metric):
+    if items.is_complex(space) and not _is_hermitian(metric):
         cause = "has complex points, of which only HPDMatrices with its affine metric is supported"
-    elif not isinstance(space, Manifold | ComplexManifold):
+    elif not (isinstance(space, Manifold) or items.is_complex(space)):
         cause = "has a metric, but is no Manifold; only smooth spaces of arrays are supported"
     elif getattr(metric, "signature", (0, 0))[1]:
         cause = f"has the indefinite {type(metric).__name__}, and needs a Riemannian one"

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-from geomstats.geometry.complex_manifold import ComplexManifold
-
 from geomstats_warped.numerics.realification import to_complex, to_pairs
 from geomstats_warped.numerics.rows import Array
 
@@ -15,9 +13,16 @@ class ComplexShape(tuple[int, ...]):
     """The shape of an item whose entries are complex. In a row, each takes two numbers."""
 
 
+def is_complex(space: Any) -> bool:
+    """Tell whether something is a space of geomstats whose points are complex arrays."""
+    # geomstats 2.8.0 says so by a base class, which its main branch has replaced by a flag.
+    bases = (base.__name__ for base in type(space).__mro__)
+    return "ComplexManifold" in bases or bool(getattr(space, "complex_repr", False))
+
+
 def shape_of(space: Any) -> Shape:
     """Return the shape of a point of a space."""
-    return ComplexShape(space.shape) if isinstance(space, ComplexManifold) else space.shape
+    return ComplexShape(space.shape) if is_complex(space) else space.shape
 
 
 def stacked(count: int, shape: Shape) -> Shape:
