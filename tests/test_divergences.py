@@ -207,3 +207,12 @@ def test_both_bounds_from_one_compression(n):
     uppers = gw.normal.fiber_bound, gw.normal.upper_bound_1, gw.normal.upper_bound_3
     assert_allclose(lower, gw.normal.calvo_oller_bound(a, b), rtol=1e-13)
     assert_allclose(upper, np.min([bound(a, b) for bound in uppers], axis=0), rtol=1e-13)
+
+
+def test_a_log_density_that_underflows_gives_no_infinite_divergence():
+    space = gw.LocationScaleDistributions(
+        Euclidean(1), lambda r, sigma: np.log(np.exp(-((r / sigma) ** 2) / 2))
+    )
+    assert_allclose(space.kl_divergence([0, 3], [0, 1]), 4 - np.log(3), rtol=1e-9)
+    with pytest.raises(gw.OutOfRangeError, match=r"\[1\].*underflows"):
+        space.kl_divergence([[0, 3], [0, 10]], [0, 1])

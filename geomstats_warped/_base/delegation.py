@@ -17,6 +17,7 @@ from geomstats.geometry.quotient_metric import QuotientMetric
 
 from geomstats_warped._base import overrides, tensors
 from geomstats_warped._base.autodiff import detached
+from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import covariance, linalg
 from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.geometry import Geometry, Pull
@@ -34,7 +35,12 @@ CALL_NUMBERS = 2**20
 def _in_backend(method: Any, *arrays: Array, **keywords: Any) -> Array:
     """Call a method of geomstats on arrays, whatever its backend computes with."""
     result = method(*map(gs.array, arrays), **keywords)
-    return tensors.to_array(result) if tensors.is_tensor(result) else result
+    result = tensors.to_array(result) if tensors.is_tensor(result) else result
+    if isinstance(result, np.ndarray) and result.dtype.kind == "c":
+        cause = f"geomstats' {method.__qualname__} has no real result here"
+        require(np.atleast_1d(result.imag == 0), cause, OutOfRangeError)
+        return result.real
+    return result
 
 
 class Foreign(Geometry):

@@ -7,10 +7,23 @@ from scipy.sparse import csr_array
 
 from geomstats_warped.numerics import chunks, conjugate, descent
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import EPS, TINY, Array, generic_direction, norm, rows_of, take
+from geomstats_warped.numerics.rows import (
+    EPS,
+    TINY,
+    Array,
+    generic_direction,
+    norm,
+    put,
+    rows_of,
+    take,
+)
 
 #: Rounding alone may leave a gradient as long as so many roundings of the mean.
 ROUNDINGS = 256
+#: Further starts for points that are scattered over a sphere, each of which costs a mean.
+RESTARTS = 8
+#: A restart must lower the cost by more than this share, which rounding cannot.
+TIE = 1e-12
 
 
 def averaging(groups: Array, weights: Array, n_groups: int) -> csr_array:
@@ -105,6 +118,35 @@ def means(
     return descent.minimize(
         geometry, objective, start, tol, max_iter, relative=True, noise=noise, jolt=jolt
     )
+
+
+def with_restarts(
+    geometry: Geometry,
+    points: Array,
+    average: csr_array,
+    found: descent.Descent,
+    tol: float,
+    max_iter: int,
+) -> descent.Descent:
+    """On a sphere, restart from some points of each scattered group, and keep the best mean.
+
+    Points within a right angle of a local minimum have no better one (Afsari, 2011).
+    """
+    if geometry.constant_curvature != 1:
+        return found
+    state, owners = geometry.prepare(points), average.tocsc().indices
+    squares = geometry.squared_dist(geometry.prepare(found.points[owners]), state)
+    groups = np.flatnonzero(average @ (squares >= (np.pi / 2) ** 2))
+    own = average[groups]
+    sizes = np.diff(own.indptr)
+    for turn in range(min(RESTARTS, sizes.max(initial=0))):
+        rows = np.flatnonzero(turn < sizes)
+        places = own.indptr[rows] + turn * sizes[rows] // np.minimum(sizes[rows], RESTARTS)
+        with rows_of(groups[rows]):
+            other = means(geometry, state, own[rows], points[own.indices[places]], tol, max_iter)
+        better = other.converged & (other.value < (1 - TIE) * found.value[groups[rows]])
+        put(found, groups[rows[better]], take(other, better))
+    return found
 
 
 def mean_pullback(

@@ -163,3 +163,17 @@ def test_minimum_distance_survives_a_grid_search():
     assert search.best_score_ == model.score(X, y) == 1
     pulls = space.metric.log(X.reshape(3, 6, -1), model.means_[:, None]).mean(axis=1)
     assert space.metric.norm(pulls, model.means_).max() < 1e-10
+
+
+def test_scattered_points_on_a_circle_get_the_least_of_their_local_means(rng):
+    angles = np.vstack([[0.4, 2.74, -0.71, -2.11, 2.37], rng.uniform(-np.pi, np.pi, (200, 5))])
+
+    def cost(centers):
+        return np.mean(np.angle(np.exp(1j * (angles[:, None] - centers[:, :, None]))) ** 2, axis=2)
+
+    # Every local minimum is the plain mean of the angles, with some turned by 2π.
+    least = cost(angles.mean(axis=1, keepdims=True) + 2 * np.pi * np.arange(5) / 5).min(axis=1)
+    points = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+    means = learning.karcher_mean(Hypersphere(1), points)
+    assert_allclose(cost(np.arctan2(means[:, 1:], means[:, :1]))[:, 0], least, rtol=1e-12)
+    assert_allclose(learning.KarcherMean(Hypersphere(1)).fit(points[0]).estimate_, means[0])

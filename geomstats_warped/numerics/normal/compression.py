@@ -48,8 +48,8 @@ def _lanczos(
 ) -> int:
     """Extend the unit vector in row 0 of `basis`, until the rule is good; return its size.
 
-    Φ is analytic within π of the real axis. For a pole at z, a Gauss rule errs by less
-    than 1/|pₖ(z)|², where pₖ is the next orthonormal polynomial of the measure.
+    Φ behaves as if analytic within π of the real axis. For a pole at z, a Gauss rule errs
+    by less than 1/|pₖ(z)|², where pₖ is the next orthonormal polynomial of the measure.
     """
     work, m = workspace(work), nodes.rows
     probes = empty(work, PROBES, 5)  # Re z, then pₖ(z) and pₖ₋₁(z), each as two reals

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.errors import ConvergenceError
+from geomstats_warped.errors import ConvergenceError, OutOfRangeError
 from geomstats_warped.numerics.divergence import INFINITE, exp_excess
 from geomstats_warped.numerics.gaussian.factor import log_sphere_area
 from geomstats_warped.numerics.radial import directions, quadrature
@@ -25,6 +25,10 @@ LAST_Y, LAST_DENSITY = SCAN[-1] - 10, 1e-100
 SCORE_NOISE = 100.0
 #: The exponential of this is still finite.
 MAX_EXPONENT = 700.0
+UNDERFLOW = (
+    "the log density of the second law underflows to −inf where the first has mass; "
+    "write it without taking the log of an exponential"
+)
 
 
 #: Takes squared distances and scales; gives −(∂f/∂r)/r, and the derivative of f − log Z by σ.
@@ -119,6 +123,9 @@ class Laws:
     ) -> Array:
         """Return means under p, and mark as `infinite` the rows where q lacks some of its mass."""
         mass = self._mass
+        # Past its last mode, a law whose support has no edge can vanish only by underflow.
+        has_edge, underflows = other._reach() < mass.max_radius, np.zeros(len(gap), bool)
+        tail = np.where(has_edge, np.inf, mass.radius(other._outermost.mode))
 
         def on_spheres(rows: Array, r: Array, weights: Array) -> Array:
             own = self._log_pdf(rows, r)
@@ -128,7 +135,9 @@ class Laws:
                 d = directions.distance(mass.curvature, radii, gap[laws, None], angle)
                 x = other._log_pdf(laws, d) - own[nodes]
                 outside = x == -np.inf
-                infinite[laws[outside.any(axis=1) & (weights[nodes] > EDGE)]] = True
+                lacking = outside & (weights[nodes, None] > EDGE) & ~infinite[laws, None]
+                underflows[laws[(lacking & (d > tail[laws, None])).any(axis=1)]] = True
+                infinite[laws[lacking.any(axis=1)]] = True
                 values = function(_Nodes(laws, radii, angle, d, x))
                 values[outside | infinite[laws, None]] = 0.0
                 return values
@@ -136,7 +145,9 @@ class Laws:
             return directions.mean_over_directions(at, mass.dim, floor[rows] / weights)
 
         floor = np.where(infinite, np.inf, floor)
-        return self._mean(on_spheres, floor) if np.isfinite(floor).any() else np.zeros(len(gap))
+        means = self._mean(on_spheres, floor) if np.isfinite(floor).any() else np.zeros(len(gap))
+        require(~underflows, UNDERFLOW, OutOfRangeError)
+        return means
 
     def kl_divergence(self, other: Laws, gap: Array) -> Array:
         """Return KL(p ‖ q), for `other` laws q whose centres are `gap` away.
