@@ -57,6 +57,7 @@ def plot_vmf_laws(
         (line,) = ax.plot(*np.insert(outline, jumps, np.nan, axis=1))
         ax.plot(*_on_map(mode), "*", color=line.get_color(), markersize=9)
     ax.grid(True, color="0.9")
+    ax.set_axisbelow(True)
     ax.tick_params(labelsize="x-small", labelcolor="0.5")
     return ax
 
