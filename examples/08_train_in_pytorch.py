@@ -1,15 +1,14 @@
-# %% [markdown]
-# # Training with the exact distance
-#
-# A linear filter maps 64 pixels to 3 features. The features of each handwritten digit
-# have a normal law, and we train the filter to push those ten laws apart. The loss is
-# written with the exact distance, and then with Calvo and Oller's lower bound on it.
-#
-# This needs PyTorch: `pip install ".[torch]"`. The digits are Alpaydin and Kaynak's, from
-# the UCI repository, and come with scikit-learn.
+"""
+Training with the exact distance
+================================
 
-# %%
-import time
+A linear filter maps 64 pixels to 3 features. The features of each handwritten digit
+have a normal law, and we train the filter to push those ten laws apart. The loss is
+written with the exact distance, and then with Calvo and Oller's lower bound on it.
+
+This needs PyTorch: ``pip install ".[torch]"``. The digits are Alpaydin and Kaynak's, from
+the UCI repository, and come with scikit-learn.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -47,16 +46,15 @@ def train(dist, rows, seed):
     return weights.detach()
 
 
-# %% [markdown]
+# %%
 # Each filter is trained on four fifths of the images. It then gives each of the others
 # the digit whose law makes it most likely.
 
-# %%
 losses = {"exact distance": space.metric.dist, "Calvo–Oller bound": space.metric.approximate_dist}
 folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(pixels, digits))
 _, axes = plt.subplots(1, 2, figsize=(10, 4.5), layout="constrained")
 for ax, (name, dist) in zip(axes, losses.items(), strict=True):
-    start, scores, gaps = time.perf_counter(), [], []
+    scores, gaps = [], []
     for seed, (known, new) in enumerate(folds):
         weights = train(dist, known, seed)
         laws, features = class_laws(weights, known), pixels[new] @ weights
@@ -64,9 +62,12 @@ for ax, (name, dist) in zip(axes, losses.items(), strict=True):
         gaps.append(space.metric.dist(laws[first], laws[second]).min())
     print(
         f"{name}: accuracy {np.mean(scores):.3f} ± {np.std(scores, ddof=1):.3f}, "
-        f"nearest digits {np.mean(gaps):.2f} apart, {time.perf_counter() - start:.0f} s"
+        f"nearest digits {np.mean(gaps):.2f} apart"
     )
     dots = ax.scatter(*features.T[:2], c=digits[new], cmap="tab10", vmin=-0.5, vmax=9.5, s=12)
     ax.set(title=f"Unseen digits, trained with the {name}", xlabel="feature 1", ylabel="feature 2")
 plt.colorbar(dots, ax=axes, ticks=range(10), label="digit")
 plt.show()
+
+# %%
+# The exact distance moves the nearest two digits a little further apart. The accuracies tie.

@@ -1,11 +1,15 @@
-# %% [markdown]
-# # Complex data: cross-spectra of muscle signals
-#
-# The Fourier coefficients of a real signal are complex. Within a band of frequencies they
-# follow a circular normal law of mean zero, whose covariance is the cross-spectrum. Its
-# imaginary part tells which electrodes lag behind which, and a real covariance loses that.
+"""
+Complex data: cross-spectra of muscle signals
+=============================================
 
-# %%
+The Fourier coefficients of a real signal are complex. Within a band of frequencies they
+follow a circular normal law of mean zero, whose covariance is the cross-spectrum. Its
+imaginary part tells which electrodes lag behind which, and a real covariance loses that.
+
+The recordings come with geomstats: eight electrodes on a forearm, while the hand makes five
+gestures.
+"""
+
 import matplotlib.pyplot as plt
 import numpy as np
 from geomstats.datasets.utils import load_emg
@@ -27,12 +31,11 @@ labels = table[["label", "exp"]].to_numpy(str).reshape(-1, LENGTH, 2)
 one_gesture = (labels == labels[:, :1]).all(axis=(1, 2))
 windows, (gestures, experiments) = windows[one_gesture], labels[one_gesture, 0].T
 
-# %% [markdown]
+# %%
 # Cut each window into overlapping segments of 32 samples, and split the 15 frequencies
 # between zero and the highest into three bands. Each band of a window then holds some
 # hundred complex samples of the eight electrodes.
 
-# %%
 fourier = ShortTimeFFT.from_window("hann", fs=1, nperseg=32, noverlap=16)
 spectra = fourier.stft(windows, p0=1, p1=25, axis=1)[:, 1:16]  # window, frequency, electrode, time
 samples = spectra.mT.reshape(len(windows), 3, -1, 8)
@@ -42,13 +45,12 @@ laws = centered.maximum_likelihood_fit(samples)
 (cross_spectra,) = centered.unpack(laws)
 print("samples", samples.shape, "cross-spectra", cross_spectra.shape, cross_spectra.dtype)
 
-# %% [markdown]
-# ## The lags of each gesture
-#
+# %%
+# The lags of each gesture
+# ------------------------
 # Our estimators take geomstats' Hermitian matrices too. Here is the mean cross-spectrum of
 # each gesture in one experiment, as the imaginary part of its correlations.
 
-# %%
 own = experiments == "mg_s1"
 nearest_mean = learning.MinimumDistanceToMean(HPDMatrices(8))
 nearest_mean.fit(cross_spectra[own, 1], gestures[own])
@@ -64,13 +66,12 @@ figure.colorbar(image, ax=axes, label="imaginary coherency")
 figure.suptitle("Mean cross-spectra in the middle band")
 plt.show()
 
-# %% [markdown]
-# ## Classification
-#
+# %%
+# Classification
+# --------------
 # Hold out one experiment at a time. The three bands are independent, so together they are
 # a point of a product. The middle row has the bands too, but not the imaginary parts.
 
-# %%
 real = gw.FixedMeanNormalDistributions(np.zeros(8))
 candidates = {
     "real covariances": (real, real.maximum_likelihood_fit(windows - windows.mean(1)[:, None])),
@@ -88,3 +89,7 @@ for name, (space, X) in candidates.items():
         for model in models
     ]
     print("{:26}{:14.3f}{:18.3f}".format(name, *scores))
+
+# %%
+# The real covariances win. The lags differ between gestures within one experiment, but neither
+# they nor the bands help to classify a new one.
