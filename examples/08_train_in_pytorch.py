@@ -14,6 +14,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import torch
 from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import StratifiedKFold
 
 import geomstats_warped as gw
@@ -64,8 +65,12 @@ for ax, (name, dist) in zip(axes, losses.items(), strict=True):
         f"{name}: accuracy {np.mean(scores):.3f} ± {np.std(scores, ddof=1):.3f}, "
         f"nearest digits {np.mean(gaps):.2f} apart"
     )
-    dots = ax.scatter(*features.T[:2], c=digits[new], cmap="tab10", vmin=-0.5, vmax=9.5, s=12)
-    ax.set(title=f"Unseen digits, trained with the {name}", xlabel="feature 1", ylabel="feature 2")
+    # The loss is the same for any mix of the three features, so view their most telling plane.
+    plane = LinearDiscriminantAnalysis(n_components=2).fit(pixels[known] @ weights, digits[known])
+    view = plane.transform(features)
+    dots = ax.scatter(*view.T, c=digits[new], cmap="tab10", vmin=-0.5, vmax=9.5, s=12)
+    ax.set(title=f"Trained with the {name}", xlabel="discriminant 1", ylabel="discriminant 2")
+plt.suptitle("Unseen digits of the last fold, in two of the three dimensions")
 plt.colorbar(dots, ax=axes, ticks=range(10), label="digit")
 plt.show()
 
