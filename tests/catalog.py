@@ -77,7 +77,7 @@ def build(name):
 
 
 def reference(name):
-    """Return multiprecision rows; each file states its method."""
+    """Return multiprecision rows; `python -m studies.references` recomputes them."""
     path = Path(__file__).parent / "reference" / f"{name}.json"
     return json.loads(path.read_text())["rows"]
 

@@ -41,7 +41,7 @@ def test_minima_of_nearly_equal_length(row):
     mean, logs = np.array([row["mean"]]), np.log([row["std"]])
     lengths = oracles.every_cut(mean, logs)
     assert np.ptp(lengths) > 1e-7 * lengths.min()
-    assert_allclose(shortest.squared_dist(mean, logs), lengths.min() ** 2, rtol=1e-11)
+    assert_allclose(shortest.squared_dist(mean, logs), row["dist"] ** 2, rtol=1e-11)
 
 
 def principal_pairs(rng, count, n, span, decades):

@@ -1,0 +1,1 @@
+"""The methods behind `tests/reference/`. Run `python -m studies.references --help`."""
