@@ -109,6 +109,9 @@ def test_an_old_pickle_gives_its_answers(path):
 
 @pytest.mark.parametrize("move_modules", [False, True])
 def test_old_pickles_load_when_internal_names_are_gone(tmp_path, move_modules):
+    # The other process imports this file too, and may have no such module.
+    from geomstats_warped.numerics.compiled import jit
+
     package = tmp_path / "geomstats_warped"
     shutil.copytree(Path(gw.__file__).parent, package, ignore=shutil.ignore_patterns("*.pyc"))
     if move_modules:
@@ -120,13 +123,20 @@ def test_old_pickles_load_when_internal_names_are_gone(tmp_path, move_modules):
         source = path.read_text("utf-8")
         if move_modules:
             source = source.replace("_warped.numerics", "_warped.numerics.moved")
-        path.write_text(re.sub(r"\b(Foreign|\w+Warping)\b", r"New\1", source), "utf-8")
+        source = re.sub(r"\b(Foreign|\w+Warping)\b", r"New\1", source)
+        if source != path.read_text("utf-8"):
+            path.write_text(source, "utf-8")
+    # No kernel uses a renamed class, so those of untouched files need not compile again.
+    reuse = (
+        "" if move_modules else f"sys.modules[{jit.__name__!r}]._digest = lambda: {jit._digest()!r}"
+    )
     code = f"""
-import pickle
+import pickle, sys
 # Nothing has imported the package yet.
 pickle.loads(open({str(FOLDER / "neighbors_warped.pickle")!r}, "rb").read())
 from tests import test_stored
 assert test_stored.gw.__file__ == {str(package / "__init__.py")!r}
+{reuse}
 for path in test_stored.FILES:
     test_stored.check_old(path)
 """
