@@ -33,6 +33,8 @@ INAPPLICABLE = {
     "laws in several variables have no distribution function here": ("point_to_cdf",),
 }
 draws = given(seed=st.integers(0, 2**32 - 1), bound=st.floats(0.01, 2.0))
+#: Each example checks a batch of so many points, which costs little more than one.
+COUNT = 20
 
 
 class Generator(RandomDataGenerator):
@@ -116,7 +118,7 @@ def test_geomstats_vectorization(name):
 @draws
 def test_distance_is_a_metric(space, seed, bound):
     np.random.seed(seed)
-    a, b, c = (space.random_point(3, bound) for _ in range(3))
+    a, b, c = (space.random_point(COUNT, bound) for _ in range(3))
     dist = space.metric.dist
     direct = dist(a, b)
     assert_allclose(direct, dist(b, a), rtol=1e-10)
@@ -126,7 +128,7 @@ def test_distance_is_a_metric(space, seed, bound):
 @draws
 def test_exp_undoes_log(space, seed, bound):
     np.random.seed(seed)
-    a, b = space.random_point(3, bound), space.random_point(3, bound)
+    a, b = space.random_point(COUNT, bound), space.random_point(COUNT, bound)
     metric = space.metric
     velocity, length = metric.log(b, a), metric.dist(a, b)
     assert_allclose(metric.norm(velocity, a), length, rtol=1e-10)
@@ -137,13 +139,13 @@ def test_exp_undoes_log(space, seed, bound):
 @draws
 def test_transport_is_an_isometry(space, seed, bound):
     np.random.seed(seed)
-    a, b = space.random_point(2, bound)
+    a, b = space.random_point(COUNT, bound), space.random_point(COUNT, bound)
     metric = space.metric
-    vectors = np.vstack([space.random_tangent_vec(a, 2), metric.log(b, a)])
+    vectors = gs.stack([space.random_tangent_vec(a), space.random_tangent_vec(a), metric.log(b, a)])
     carried = metric.parallel_transport(vectors, a, end_point=b)
     before = metric.inner_product(vectors[:, None], vectors, a)
     assert_allclose(metric.inner_product(carried[:, None], carried, b), before, atol=1e-9)
-    assert metric.norm(carried[2] + metric.log(a, b), b) < 1e-9
+    assert gs.all(metric.norm(carried[2] + metric.log(a, b), b) < 1e-9)
 
 
 def test_transport_agrees_with_the_pole_ladder(space):

@@ -41,8 +41,17 @@ def test_means_find_the_centre_of_a_symmetric_sample(space):
     batch = FrechetMean(space, method="batch").fit(points[:, None]).estimate_
     assert dist(batch[0], center) < 0.02
     assert dist(IncrementalFrechetMean(space).fit(points).estimate_, center) < 0.02
-    median = GeometricMedian(space, max_iter=5, init_point=center).fit(points)
-    assert dist(median.estimate_, center) < 1e-8
+
+
+def test_the_median_ignores_how_far_its_points_are(space):
+    """Two geodesics cross at the median of their four ends, however unequal the arms."""
+    metric, center = space.metric, space.random_point()
+    u, v = metric.random_unit_tangent_vec(center, 2)
+    v = metric.normalize(v - metric.inner_product(u, v, center) * u, center)
+    points = metric.exp(gs.stack([0.2 * u, -0.6 * u, 0.2 * v, -0.6 * v]), center)
+    # It starts at the last point, 0.6 away, and stops when a step is shorter than epsilon.
+    median = GeometricMedian(space, epsilon=1e-6).fit(points)
+    assert metric.dist(median.estimate_, center) < 1e-5
 
 
 def test_clusterers(space):

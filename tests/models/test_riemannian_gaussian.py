@@ -10,6 +10,7 @@ from geomstats.geometry.product_manifold import ProductManifold
 from geomstats.geometry.spd_matrices import SPDLogEuclideanMetric, SPDMatrices
 from geomstats.learning.frechet_mean import FrechetMean
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import geomstats_warped as gw
 from geomstats_warped.numerics.gaussian import spd_sampling
@@ -133,10 +134,16 @@ def test_the_solver_covers_all_scales(base, rng):
 
 
 def test_flat_base_gives_isotropic_normals():
-    space, closed = Gaussians([Euclidean(1), Euclidean(2)]), gw.IsotropicNormalDistributions(3)
+    """Both spaces run the same closed form, so each is compared with the textbook's."""
+    closed = gw.IsotropicNormalDistributions(3)
     a, b = 1e6 * closed.random_point(20, 3), 1e6 * closed.random_point(20, 3)
-    assert_allclose(space.metric.dist(a, b), closed.metric.dist(a, b), rtol=1e-10)
-    assert_allclose(space.log_pdf(a, b[:, :3]), closed.log_pdf(a, b[:, :3]), rtol=1e-12)
+    # The metric (dμ² + 6 dσ²)/σ² is 6 times Poincaré's, in the coordinates (μ/√6, σ).
+    chord = np.sum((a - b) ** 2 / [6, 6, 6, 1], axis=1)
+    dist = np.sqrt(6) * np.arccosh(1 + chord / (2 * a[:, 3] * b[:, 3]))
+    log_pdf = stats.norm.logpdf(b[:, :3], a[:, None, :3], a[:, None, 3:]).sum(axis=2)
+    for space in (Gaussians([Euclidean(1), Euclidean(2)]), closed):
+        assert_allclose(space.metric.dist(a, b), dist, rtol=1e-12)
+        assert_allclose(space.log_pdf(a, b[:, :3]), log_pdf, rtol=1e-12)
 
 
 def test_product_manifold_is_a_list_of_factors():

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 import geomstats_warped as gw
+from studies.references import valleys
 from tests.catalog import inverse, one
 
 LINE = Euclidean(1)
@@ -50,16 +51,16 @@ def test_against_the_ode_solver_of_geomstats(betas):
 
 
 def grid_distances(beta, width, start):
-    """Return graph distances on a grid of (x, log σ), which exceed the true ones a little."""
+    """Return the lengths of the shortest polygons on a grid of (x, log σ), good to rounding."""
     x, s = np.linspace(0, width, 121), np.linspace(-4, 4, 121)
     index = np.arange(121**2).reshape(121, 121)
-    edges = []
+    edges, (nodes, weights) = [], np.polynomial.legendre.leggauss(12)
     for i in range(5):
         for j in range(-4, 5):
             if np.gcd(i, j) == 1:
                 own = np.arange(max(0, -j), min(121, 121 - j))
-                along = s[own, None] + np.linspace(0, j, 17)[1::2] * (s[1] - s[0])
-                cost = np.hypot(beta(np.exp(along)) * i * x[1], j * (s[1] - s[0])).mean(axis=1)
+                along = s[own, None] + j * (nodes + 1) / 2 * (s[1] - s[0])
+                cost = np.hypot(beta(np.exp(along)) * i * x[1], j * (s[1] - s[0])) @ weights / 2
                 tail, head = index[: 121 - i, own], index[i:, own + j]
                 edges.append(
                     [np.broadcast_to(cost, tail.shape).ravel(), tail.ravel(), head.ravel()]
@@ -82,8 +83,15 @@ def test_the_shortest_of_several_geodesics_is_found(beta):
     x, s, graph = grid_distances(beta, 8.0, start=68)
     i, j = (index.ravel() for index in np.mgrid[10:121:10, 40:100:8])
     found = space.metric.dist([0, np.exp(s[68])], np.column_stack([x[i], np.exp(s[j])]))
-    assert np.all(found <= graph[i, j] * (1 + 1e-3))
+    assert np.all(found <= graph[i, j] * (1 + 1e-10))
     assert np.all(found >= graph[i, j] * 0.96)
+    # Polygons leave a margin, and the route formula none. It wants positive heights.
+    some, lift = slice(None, None, 13), 20
+    exact = [
+        valleys.distance(lambda r: beta(np.exp(r - lift)), s[68] + lift, height + lift, shift)
+        for shift, height in zip(x[i[some]], s[j[some]], strict=True)
+    ]
+    assert_allclose(found[some], exact, rtol=1e-10)
 
 
 def test_any_geomstats_manifold_is_a_fibre():

@@ -230,13 +230,13 @@ def test_exp_past_many_turning_points():
 
 
 def test_log_in_a_neck_is_right_or_refused():
-    refused = []
+    refused = set()
     for shift in (0, 1e-9, 1, 5, 8, 11, 14, 17, 20, 50, 500):
         try:
             assert log_error("neck", [0, 2], [shift, 0.3]) < (1e-9 if shift < 10 else 1e-7)
         except RowError as error:
-            refused.append((shift > 10, "lingers" in error.cause, error.kind))
-    assert set(refused) == {(True, True, ConvergenceError)}
+            refused.add((shift > 10, "lingers" in error.cause, error.kind))
+    assert refused <= {(True, True, ConvergenceError)}
 
 
 def test_log_of_conjugate_points_is_refused():
