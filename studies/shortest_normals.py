@@ -19,9 +19,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import geomstats_warped as gw
+from geomstats_warped.numerics.failures import RowError
 from geomstats_warped.numerics.normal import circular, reduction, rivals, shortest
 from geomstats_warped.numerics.normal.descent import descend
-from geomstats_warped.numerics.rows import RowError
 from studies import oracles
 
 TOLERANCE = 1e-9

@@ -13,8 +13,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import geomstats_warped as gw
-from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE, NOTICE
+from geomstats_warped.numerics.matrices import covariance, linalg, stacks
 
 SIZES = [1, 2, 3, 7, MAX_LANES_SIZE, MAX_LANES_SIZE + 1]
 

@@ -8,7 +8,7 @@ from autograd.tracer import getval
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from geomstats_warped.numerics.derivatives import UserFunction
+from geomstats_warped.numerics.rules.derivatives import UserFunction
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -12,7 +12,8 @@ from autograd.tracer import getval, isbox
 
 from geomstats_warped._base import tensors
 from geomstats_warped._base.adapters import Pullback, for_autograd
-from geomstats_warped.numerics.rows import Array, ratio
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.rows import Array
 
 #: Takes the cotangent, the result and the arguments. It returns a gradient for each argument,
 #: in any shape to which that broadcasts, or a function that computes the gradient if asked.

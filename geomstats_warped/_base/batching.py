@@ -13,10 +13,11 @@ from geomstats_warped._base.arguments import as_array, broadcast, label
 from geomstats_warped._base.autodiff import differentiable, times
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import chunks
-from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.failures import RowError, require
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.realification import to_pairs
-from geomstats_warped.numerics.rows import Array, RowError, n_rows, require, take
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.matrices.realification import to_pairs
+from geomstats_warped.numerics.rows import Array, n_rows, take
 
 #: Relative violation of a constraint that float16 arithmetic can explain: ten roundings.
 HALF_ROUNDING = 1e-2

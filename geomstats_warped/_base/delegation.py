@@ -18,10 +18,12 @@ from geomstats.geometry.quotient_metric import QuotientMetric
 from geomstats_warped._base import overrides, tensors
 from geomstats_warped._base.autodiff import detached
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import covariance, linalg
-from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.arithmetic import TINY
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import Geometry, Pull
-from geomstats_warped.numerics.rows import TINY, Array, require, rows_of
+from geomstats_warped.numerics.matrices import covariance, linalg
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.rows import Array
 
 #: A transport may change inner products by this share. That leaves room for one that integrates
 #: an equation; a wrong formula is off by far more.

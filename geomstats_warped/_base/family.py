@@ -32,8 +32,9 @@ from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.space import Space
 from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.divergence import INFINITE
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, require, rows_of
+from geomstats_warped.numerics.rows import Array
 
 #: A table of densities keeps a few rows in each chunk, for its matrix products.
 MAX_TABLE_FOOTPRINT = 2**14

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from geomstats_warped.numerics.realification import to_complex, to_pairs
+from geomstats_warped.numerics.matrices.realification import to_complex, to_pairs
 from geomstats_warped.numerics.rows import Array
 
 type Shape = tuple[int, ...]

@@ -21,8 +21,10 @@ from geomstats_warped._base.autodiff import (
 from geomstats_warped._base.batching import Operand
 from geomstats_warped._base.tangents import project_vectors, random_vectors
 from geomstats_warped.numerics import adjoint, ends
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, n_rows, ratio, require, take
+from geomstats_warped.numerics.rows import Array, n_rows, take
 from geomstats_warped.storage import StoredMetric
 
 #: Below this sine of their angle, two vectors span no plane that float64 can tell.

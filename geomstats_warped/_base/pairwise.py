@@ -9,9 +9,11 @@ from scipy.sparse import coo_array
 from geomstats_warped._base.batching import OUT_OF_RANGE, Operand, blame
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.failures import RowError, require, rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.nearest import indexed_squared_dists
-from geomstats_warped.numerics.rows import Array, RowError, ratio, require, rows_of, take
+from geomstats_warped.numerics.learners.nearest import indexed_squared_dists
+from geomstats_warped.numerics.rows import Array, take
 
 #: Pairs in a tile. Its index arrays stay small, and it outlasts starting a worker.
 TILE_PAIRS = 2**19

@@ -8,9 +8,11 @@ import numpy as np
 from geomstats_warped._base import batching, items
 from geomstats_warped._base.arguments import as_array, as_weights, broadcast
 from geomstats_warped.numerics import chunks
-from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.arithmetic import dot
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import Geometry
-from geomstats_warped.numerics.rows import Array, dot, require, rows_of
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.rows import Array
 
 #: Stands in for the NaN or infinity of an ignored sample. From here on, squares overflow.
 UNUSABLE = 1e150

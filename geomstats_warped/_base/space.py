@@ -17,8 +17,8 @@ from geomstats_warped._base.autodiff import (
     methods_in_any_framework,
 )
 from geomstats_warped._base.tangents import project_vectors, random_vectors
-from geomstats_warped.numerics.covariance import ROUNDING
 from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.storage import Stored
 

@@ -17,9 +17,10 @@ from geomstats_warped._base import batching, foreign
 from geomstats_warped._base.arguments import FOR_COMPLEX, as_weights
 from geomstats_warped._base.family import Family
 from geomstats_warped._base.items import ComplexShape, from_rows, shape_of
-from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, require, rows_of
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.rows import Array
 
 #: How scikit-learn refuses complex input.
 NOT_COMPLEX = "Complex data not supported"

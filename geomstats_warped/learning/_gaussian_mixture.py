@@ -12,7 +12,7 @@ from geomstats_warped.models.isotropic_normal import IsotropicNormalDistribution
 from geomstats_warped.normal.pairs import sample_dim_of
 from geomstats_warped.normal.space import MultivariateNormalDistributions
 from geomstats_warped.normal.submanifolds import DiagonalNormalDistributions
-from geomstats_warped.numerics.mixture.components import Components, precisions, roots
+from geomstats_warped.numerics.learners.mixture.components import Components, precisions, roots
 from geomstats_warped.numerics.rows import Array
 
 

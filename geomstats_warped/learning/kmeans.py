@@ -19,9 +19,10 @@ from geomstats_warped._base.items import from_rows, shape_of
 from geomstats_warped.learning._data import Data, check_features, load, load_weighted, valid_rows
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.pairwise import pairwise_distances
-from geomstats_warped.numerics import nearest
-from geomstats_warped.numerics.lloyd import Lloyd
-from geomstats_warped.numerics.rows import Array, rows_of
+from geomstats_warped.numerics.failures import rows_of
+from geomstats_warped.numerics.learners import nearest
+from geomstats_warped.numerics.learners.lloyd import Lloyd
+from geomstats_warped.numerics.rows import Array
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, StoredEstimator):

@@ -24,10 +24,12 @@ from geomstats_warped.learning._data import (
     load_weighted,
 )
 from geomstats_warped.learning._stored import StoredEstimator
-from geomstats_warped.numerics import chunks, karcher
-from geomstats_warped.numerics.descent import Descent
+from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.geometry import Geometry
-from geomstats_warped.numerics.rows import Array, require
+from geomstats_warped.numerics.learners import karcher
+from geomstats_warped.numerics.learners.descent import Descent
+from geomstats_warped.numerics.rows import Array
 
 TOLERANCE, MAX_ITERATIONS = 1e-10, 200
 

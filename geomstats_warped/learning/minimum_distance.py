@@ -15,7 +15,7 @@ from geomstats_warped.learning._data import as_labels, check_features, load_weig
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.mean import MAX_ITERATIONS, TOLERANCE, converged_means
 from geomstats_warped.learning.pairwise import pairwise_distances
-from geomstats_warped.numerics import karcher
+from geomstats_warped.numerics.learners import karcher
 from geomstats_warped.numerics.rows import Array
 
 

@@ -36,8 +36,9 @@ from geomstats_warped.models.von_mises_fisher import VonMisesFisherDistributions
 from geomstats_warped.normal.complex import CircularFamily
 from geomstats_warped.normal.space import MultivariateNormalDistributions
 from geomstats_warped.normal.submanifolds import NormalSubmanifold
-from geomstats_warped.numerics.covariance import ROUNDING
-from geomstats_warped.numerics.rows import Array, rows_of
+from geomstats_warped.numerics.failures import rows_of
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.rows import Array
 
 NORMALS = MultivariateNormalDistributions, NormalSubmanifold, IsotropicNormalDistributions
 

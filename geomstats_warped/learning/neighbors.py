@@ -15,7 +15,7 @@ from geomstats_warped._base.batching import blame
 from geomstats_warped._base.items import from_rows, shape_of
 from geomstats_warped.learning._data import Data, as_labels, check_features, load
 from geomstats_warped.learning._stored import StoredEstimator
-from geomstats_warped.numerics import karcher, nearest
+from geomstats_warped.numerics.learners import karcher, nearest
 from geomstats_warped.numerics.rows import Array
 
 

@@ -11,8 +11,9 @@ from geomstats_warped._base.batching import blame
 from geomstats_warped._base.items import from_rows
 from geomstats_warped.learning._data import check_features, load_one, load_rows, support_of
 from geomstats_warped.learning._stored import StoredEstimator
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import State
-from geomstats_warped.numerics.rows import Array, n_rows, rows_of, take
+from geomstats_warped.numerics.rows import Array, n_rows, take
 
 #: One step takes in at most this share of the weight seen, which loses no efficiency.
 BLOCK_SHARE = 0.05

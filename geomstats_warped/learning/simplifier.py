@@ -16,9 +16,9 @@ from geomstats_warped.learning import _gaussian_mixture as convert
 from geomstats_warped.learning._data import either_weights, load
 from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.learning.mean import MAX_ITERATIONS, TOLERANCE, converged_means
-from geomstats_warped.numerics import karcher
-from geomstats_warped.numerics.mixture import components, refinement, runnalls
-from geomstats_warped.numerics.mixture.components import Components
+from geomstats_warped.numerics.learners import karcher
+from geomstats_warped.numerics.learners.mixture import components, refinement, runnalls
+from geomstats_warped.numerics.learners.mixture.components import Components
 from geomstats_warped.numerics.rows import Array, take
 
 LINKAGES = "single", "complete", "average"

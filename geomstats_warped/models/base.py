@@ -10,16 +10,18 @@ from scipy.sparse import csr_array
 from geomstats_warped._base import batching, foreign, items
 from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.family import Family
-from geomstats_warped.numerics import karcher
-from geomstats_warped.numerics.derivatives import UserFunction
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.fitting import implicit
 from geomstats_warped.numerics.fitting.kernel import Kernel
 from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.learners import karcher
 from geomstats_warped.numerics.radial.directions import in_blocks
 from geomstats_warped.numerics.radial.information import Laws
 from geomstats_warped.numerics.radial.mass import Mass
-from geomstats_warped.numerics.rows import Array, ratio, rows_of, take
+from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.rules.derivatives import UserFunction
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
 from geomstats_warped.numerics.warped.profile import Profile

@@ -5,11 +5,12 @@ import numpy as np
 from geomstats_warped._base.arguments import as_count
 from geomstats_warped._base.family import require_spread
 from geomstats_warped.models.base import Law, LocationScaleFamily
+from geomstats_warped.numerics.arithmetic import dot
 from geomstats_warped.numerics.divergence import exp_excess, log_ratio
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.gaussian.factor import FlatFactor
 from geomstats_warped.numerics.normal import density
-from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
 from geomstats_warped.storage import recorded

@@ -14,7 +14,7 @@ from geomstats_warped._base.metric import Metric
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.models.base import Law, LocationScaleFamily, location_shape
 from geomstats_warped.models.isotropic_normal import fit_isotropic, isotropic_pullback
-from geomstats_warped.numerics import karcher
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
@@ -27,8 +27,9 @@ from geomstats_warped.numerics.gaussian.hyperbolic import HyperbolicFactor
 from geomstats_warped.numerics.gaussian.spd import SPDFactor
 from geomstats_warped.numerics.gaussian.warping import GaussianWarping
 from geomstats_warped.numerics.geometry import Geometry, State
+from geomstats_warped.numerics.learners import karcher
 from geomstats_warped.numerics.normal import density
-from geomstats_warped.numerics.rows import Array, require, rows_of, take
+from geomstats_warped.numerics.rows import Array, take
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
 from geomstats_warped.storage import recorded

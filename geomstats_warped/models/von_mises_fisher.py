@@ -12,10 +12,12 @@ from geomstats_warped._base.autodiff import differentiable, is_traced, methods_i
 from geomstats_warped._base.family import require_spread
 from geomstats_warped.models.base import WarpedFamily
 from geomstats_warped.numerics import bessel
+from geomstats_warped.numerics.arithmetic import dot, norm, ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.polar import PolarGeometry, PolarWarping
 from geomstats_warped.storage import recorded
 

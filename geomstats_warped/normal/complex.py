@@ -14,15 +14,15 @@ from geomstats_warped.normal.fitting import ShrinkableFamily
 from geomstats_warped.normal.metric import ComplexNormalMetric
 from geomstats_warped.normal.space import MultivariateNormalDistributions
 from geomstats_warped.normal.submanifolds import NormalSubmanifoldMetric
-from geomstats_warped.numerics import linalg
-from geomstats_warped.numerics.covariance import Factored
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.matrices import linalg
+from geomstats_warped.numerics.matrices.covariance import Factored
+from geomstats_warped.numerics.matrices.realification import lift, lower, to_complex, to_pairs
 from geomstats_warped.numerics.normal import moments
 from geomstats_warped.numerics.normal.circular import CircularGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.realification import lift, lower, to_complex, to_pairs
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.storage import recorded
 

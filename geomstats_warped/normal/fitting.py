@@ -11,9 +11,10 @@ from geomstats_warped._base import batching
 from geomstats_warped._base.arguments import as_finite, as_real, check
 from geomstats_warped._base.autodiff import differentiable, methods_in_any_framework
 from geomstats_warped._base.family import IDENTICAL, Family, require_spread
-from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics.failures import RowError, require
+from geomstats_warped.numerics.matrices import linalg
 from geomstats_warped.numerics.normal import moments
-from geomstats_warped.numerics.rows import Array, RowError, require
+from geomstats_warped.numerics.rows import Array
 
 #: Under "auto", a constant variable gets this share of its squared scale. It is the same for
 #: all sets, so that a variable that never moves adds nothing to their distances.

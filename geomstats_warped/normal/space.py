@@ -8,8 +8,8 @@ from geomstats_warped._base.arguments import as_count
 from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped.normal.fitting import ShrinkableFamily
 from geomstats_warped.normal.metric import MultivariateNormalMetric
-from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
+from geomstats_warped.numerics.matrices import linalg
 from geomstats_warped.numerics.normal import density, divergences
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals

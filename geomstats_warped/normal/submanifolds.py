@@ -12,16 +12,17 @@ from geomstats_warped._base.family import Family
 from geomstats_warped._base.metric import Metric
 from geomstats_warped.normal.fitting import ShrinkableFamily
 from geomstats_warped.normal.space import MultivariateNormalDistributions
-from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics.arithmetic import dot
 from geomstats_warped.numerics.divergence import log_ratio
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.fibers.weighted import Weighted
 from geomstats_warped.numerics.geometry import Geometry
+from geomstats_warped.numerics.matrices import covariance, linalg
 from geomstats_warped.numerics.normal import density, divergences
 from geomstats_warped.numerics.normal.diagonal import Diagonal, DiagonalGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.rows import Array, dot, take
+from geomstats_warped.numerics.rows import Array, take
 from geomstats_warped.storage import recorded
 
 

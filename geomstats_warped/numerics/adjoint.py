@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, rows_of, take
+from geomstats_warped.numerics.rows import Array, take
 
 
 def inner(geometry: Geometry, state: State, left: Array, right: Array) -> Array:

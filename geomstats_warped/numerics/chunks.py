@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from geomstats_warped.numerics.rows import rows_of
+from geomstats_warped.numerics.failures import rows_of
 
 #: Numbers in each working array of a chunk. Fewer, and threads queue for the
 #: GIL; more, and a solver's arrays fall out of the cache.

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geomstats_warped.numerics import gauss
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules import legendre
 
 #: Stands for a divergence that is truly infinite, as opposed to one that overflows.
 INFINITE = -1.0
@@ -31,7 +31,7 @@ def exp_excess(x: Array) -> Array:
 
 def taylor_remainder(second: Callable[[Array], Array], start: Array, step: Array) -> Array:
     """Return f(start + step) − f(start) − step f′(start), by integrating the `second` f″."""
-    rule = gauss.rule(NODES)
+    rule = legendre.rule(NODES)
     values = second(start[:, None] + step[:, None] * rule.nodes)
     return step**2 * (values @ (rule.weights * (1 - rule.nodes)))
 

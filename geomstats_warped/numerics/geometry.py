@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 from autograd import make_vjp
 
-from geomstats_warped.numerics.rows import Array, dot, n_rows, norm, rows_of, take
+from geomstats_warped.numerics.arithmetic import dot, norm
+from geomstats_warped.numerics.failures import rows_of
+from geomstats_warped.numerics.rows import Array, n_rows, take
 
 type State = Any
 #: Takes a vector w at the start; gives the gradients of ⟨w, log⟩ by the start and by the end.

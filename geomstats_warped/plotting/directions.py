@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from geomstats_warped._base.arguments import as_finite, as_real
 from geomstats_warped.models.von_mises_fisher import VonMisesFisherDistributions
+from geomstats_warped.numerics.arithmetic import ratio
 from geomstats_warped.numerics.fibers.sphere import perpendicular
-from geomstats_warped.numerics.rows import Array, ratio
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.plotting.ellipses import CIRCLE
 
 

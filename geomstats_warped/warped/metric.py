@@ -9,8 +9,9 @@ from geomstats_warped._base import batching
 from geomstats_warped._base.autodiff import methods_in_any_framework
 from geomstats_warped._base.metric import Metric
 from geomstats_warped._base.scaling import scalable
+from geomstats_warped.numerics.arithmetic import dot
 from geomstats_warped.numerics.geometry import State
-from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.polar import PolarGeometry
 from geomstats_warped.storage import recorded

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import geomstats_warped as gw
-from geomstats_warped.numerics import realification
 from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.gaussian import hpd_sampling, hpd_shift
 from geomstats_warped.numerics.gaussian.hpd import HPDFactor
 from geomstats_warped.numerics.gaussian.hyperbolic import HyperbolicFactor
+from geomstats_warped.numerics.matrices import realification
 from tests.catalog import Gaussians
 from tests.models.test_gradients import kl_gradients, slope
 

@@ -9,11 +9,13 @@ from scipy.sparse import csr_array
 
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics import adjoint
+from geomstats_warped.numerics.arithmetic import dot, norm
+from geomstats_warped.numerics.failures import RowError
+from geomstats_warped.numerics.matrices.realification import NOT_HERMITIAN
 from geomstats_warped.numerics.normal import bounds, circular
 from geomstats_warped.numerics.normal.circular import CircularGeometry
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
-from geomstats_warped.numerics.realification import NOT_HERMITIAN
-from geomstats_warped.numerics.rows import RowError, dot, norm, take
+from geomstats_warped.numerics.rows import take
 from studies import shortest_normals as study
 
 TIMES = np.array([0.0, 0.2, 0.5, 0.7, 1.0])

@@ -6,9 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
+from geomstats_warped.numerics.failures import RowError
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE
 from geomstats_warped.numerics.normal.geometry import NormalGeometry
-from geomstats_warped.numerics.rows import RowError, take
+from geomstats_warped.numerics.rows import take
 
 exact = np.vectorize(mp.mpf, otypes=[object])
 

@@ -11,12 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from geomstats_warped._base.foreign import geometry_of
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
 from geomstats_warped.models.von_mises_fisher import VonMisesFisherWarping
+from geomstats_warped.numerics.arithmetic import dot, norm
+from geomstats_warped.numerics.failures import RowError
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.product import product
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.fibers.sphere import Sphere
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE
-from geomstats_warped.numerics.rows import RowError, dot, norm
 from geomstats_warped.numerics.warped.functions import FunctionEngine, FunctionWarping
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.half_plane import HalfSpace

@@ -9,9 +9,11 @@ from sklearn.utils.extmath import row_norms
 from geomstats_warped.learning._em.steps import Laws, Steps, common_floor
 from geomstats_warped.models.von_mises_fisher import MAX_PLAIN_KAPPA, VonMisesFisherDistributions
 from geomstats_warped.numerics import bessel
-from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.arithmetic import dot
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.fibers.sphere import unit
-from geomstats_warped.numerics.rows import Array, dot, require
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.rows import Array
 
 #: Below this, 1 − x·μ has lost four digits, and is found from the chord.
 MIN_FALL = 1e-4

@@ -3,7 +3,8 @@
 import numpy as np
 
 from geomstats_warped.learning._em.steps import Steps
-from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.arithmetic import dot
+from geomstats_warped.numerics.rows import Array
 
 
 def _worth(steps: Steps, masses: Array) -> Array:

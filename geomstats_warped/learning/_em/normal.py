@@ -12,11 +12,12 @@ from geomstats_warped.normal.submanifolds import (
     FixedCovarianceNormalDistributions,
     NormalSubmanifold,
 )
-from geomstats_warped.numerics import covariance, linalg
-from geomstats_warped.numerics.mixture.components import precisions, spread
+from geomstats_warped.numerics.arithmetic import dot, ratio
+from geomstats_warped.numerics.learners.mixture.components import precisions, spread
+from geomstats_warped.numerics.matrices import covariance, linalg
+from geomstats_warped.numerics.matrices.realification import lift, to_pairs
 from geomstats_warped.numerics.normal import density
-from geomstats_warped.numerics.realification import lift, to_pairs
-from geomstats_warped.numerics.rows import Array, dot, ratio
+from geomstats_warped.numerics.rows import Array
 
 #: Monomials are kept up to this many numbers; past it, each component is worked out alone.
 MAX_MONOMIALS = 2**25

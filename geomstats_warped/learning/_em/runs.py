@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.learning._em.steps import Laws, Steps
-from geomstats_warped.numerics.rows import TINY, Array, take
+from geomstats_warped.numerics.arithmetic import TINY
+from geomstats_warped.numerics.rows import Array, take
 
 #: Smaller responsibilities become 0: they count for nothing, and their exponentials are slow.
 LEAST_LOG = -200.0

@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 
 from geomstats_warped.learning._em.steps import Laws, Steps, common_floor
 from geomstats_warped.models.base import LocationScaleFamily
-from geomstats_warped.numerics import karcher
-from geomstats_warped.numerics.rows import TINY, Array, ratio, take
+from geomstats_warped.numerics.arithmetic import TINY, ratio
+from geomstats_warped.numerics.learners import karcher
+from geomstats_warped.numerics.rows import Array, take
 
 #: A sample with less of its weight than this in a component does not pull on it.
 MIN_RESPONSIBILITY = 1e-3

@@ -10,7 +10,8 @@ from geomstats_warped.learning._em.merging import merged
 from geomstats_warped.learning._em.runs import Runs
 from geomstats_warped.learning._em.starts import Starts
 from geomstats_warped.learning._em.steps import Laws, Steps
-from geomstats_warped.numerics.rows import TINY, Array, take
+from geomstats_warped.numerics.arithmetic import TINY
+from geomstats_warped.numerics.rows import Array, take
 
 #: Starts in a race, up to this many components. Beyond, their number falls with the square
 #: of that: optima become too many to find the best, and too alike for it to matter.

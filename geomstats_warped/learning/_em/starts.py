@@ -7,7 +7,8 @@ from sklearn.utils.extmath import row_norms
 
 from geomstats_warped.learning._em.directions import dense
 from geomstats_warped.learning._em.runs import Runs
-from geomstats_warped.numerics.rows import TINY, Array, dot
+from geomstats_warped.numerics.arithmetic import TINY, dot
+from geomstats_warped.numerics.rows import Array
 
 #: Every other start caps its squared distances at this quantile, so that outliers draw
 #: no centre.

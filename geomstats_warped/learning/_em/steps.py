@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geomstats_warped._base.family import Family
-from geomstats_warped.numerics import karcher, nearest
-from geomstats_warped.numerics.rows import Array, RowError
+from geomstats_warped.numerics.failures import RowError
+from geomstats_warped.numerics.learners import karcher, nearest
+from geomstats_warped.numerics.rows import Array
 
 #: No component is narrower than this share of the resolution of the data. A cluster of
 #: distinct samples is wider than the resolution, so the floor leaves it alone.

@@ -7,17 +7,11 @@ so that C = I yields the eigenvectors as rows, and a vector its coordinates.
 
 import math
 
+from geomstats_warped.numerics.arithmetic import EPS, TINY
 from geomstats_warped.numerics.compiled import dense, lapack
 from geomstats_warped.numerics.compiled.jit import by_entry, compiled
 from geomstats_warped.numerics.compiled.lanes import Mask, any_lane, where
-from geomstats_warped.numerics.compiled.matrix import (
-    Matrix,
-    Workspace,
-    constant,
-    empty,
-    workspace,
-)
-from geomstats_warped.numerics.rows import EPS, TINY
+from geomstats_warped.numerics.compiled.matrix import Matrix, Workspace, constant, empty, workspace
 
 #: Convergence is cubic, and an eigenvalue takes about two steps.
 MAX_QR_STEPS = 50

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from geomstats_warped.numerics.arithmetic import dot
 from geomstats_warped.numerics.geometry import Geometry, Pull
-from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.rows import Array
 
 
 class Euclidean(Geometry):

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from geomstats_warped.numerics import linalg, realification
-from geomstats_warped.numerics.covariance import Factored
 from geomstats_warped.numerics.fibers.spd import SPD
 from geomstats_warped.numerics.geometry import Geometry, Pull
-from geomstats_warped.numerics.realification import as_hermitian, to_complex, to_pairs
+from geomstats_warped.numerics.matrices import linalg, realification
+from geomstats_warped.numerics.matrices.covariance import Factored
+from geomstats_warped.numerics.matrices.realification import as_hermitian, to_complex, to_pairs
+from geomstats_warped.numerics.matrices.stacks import congruence
 from geomstats_warped.numerics.rows import Array
-from geomstats_warped.numerics.stacks import congruence
 
 
 class HPD(Geometry):

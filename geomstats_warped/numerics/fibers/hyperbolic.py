@@ -10,10 +10,12 @@ import autograd.numpy as anp
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.arithmetic import dot, norm, ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.fibers.space_form import SpaceForm
 from geomstats_warped.numerics.fibers.sphere import unit
-from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.rows import Array
 
 #: Rounding moves a point by 1e-16 over its gap; at this gap, 28 from the origin,
 #: that is 1e-4.

@@ -8,8 +8,10 @@ from abc import abstractmethod
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Geometry, Pull, State
-from geomstats_warped.numerics.rows import Array, ratio, require
+from geomstats_warped.numerics.rows import Array
 
 #: Nearer than this to opposite points, the rounding of the angle leaves its sine four digits.
 MIN_SINE = 1e-12

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import covariance, linalg, stacks
-from geomstats_warped.numerics.covariance import Factored
+from geomstats_warped.numerics.arithmetic import dot, ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.geometry import Geometry, Pull
-from geomstats_warped.numerics.linalg import frobenius
-from geomstats_warped.numerics.principal import diagonalize, dual_frame
-from geomstats_warped.numerics.rows import Array, dot, ratio, require
-from geomstats_warped.numerics.stacks import congruence
+from geomstats_warped.numerics.matrices import covariance, linalg, stacks
+from geomstats_warped.numerics.matrices.covariance import Factored
+from geomstats_warped.numerics.matrices.linalg import frobenius
+from geomstats_warped.numerics.matrices.principal import diagonalize, dual_frame
+from geomstats_warped.numerics.matrices.stacks import congruence
+from geomstats_warped.numerics.rows import Array
 
 #: The logarithm of a float64 is smaller than this.
 MAX_LOG = 1400.0

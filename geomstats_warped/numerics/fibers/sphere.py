@@ -5,9 +5,11 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 
-from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.arithmetic import dot, norm, ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.fibers.space_form import SpaceForm
-from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.rows import Array
 
 
 def unit(vectors: Array) -> tuple[Array, Array]:

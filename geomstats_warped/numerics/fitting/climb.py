@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import descent
 from geomstats_warped.numerics.fitting import ellipsoid
 from geomstats_warped.numerics.fitting.likelihood import Likelihood, Sets, Steps
+from geomstats_warped.numerics.learners import descent
 from geomstats_warped.numerics.rows import Array, put, take
 from geomstats_warped.numerics.warped.geometry import Scaled
 

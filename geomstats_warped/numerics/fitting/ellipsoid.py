@@ -8,8 +8,9 @@ gradients change, and the least ellipsoid around the other half is the next.
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import dot, norm
 from geomstats_warped.numerics.fitting.likelihood import Likelihood, Sets, Steps
-from geomstats_warped.numerics.rows import Array, dot, norm, take
+from geomstats_warped.numerics.rows import Array, take
 
 #: It stops once the loss, or the log of a sample's distance from the centre over the support's
 #: radius, can change by no more than this within the ellipsoid.

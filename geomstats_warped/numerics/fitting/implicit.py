@@ -11,9 +11,10 @@ import functools
 
 import numpy as np
 
-from geomstats_warped.numerics import conjugate
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.fitting.kernel import Kernel
-from geomstats_warped.numerics.rows import Array, require, rows_of, take
+from geomstats_warped.numerics.learners import conjugate
+from geomstats_warped.numerics.rows import Array, take
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 
 #: A mean score of a greater Fisher norm is not that of a smooth maximum; fits reach 1e-9.

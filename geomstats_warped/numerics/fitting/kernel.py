@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import autograd.numpy as anp
 import numpy as np
 
-from geomstats_warped.numerics import stencils
-from geomstats_warped.numerics.derivatives import UserFunction
-from geomstats_warped.numerics.rows import EPS, TINY, Array, require, take
-from geomstats_warped.numerics.stencils import Estimate
+from geomstats_warped.numerics.arithmetic import EPS, TINY
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.rules import stencils
+from geomstats_warped.numerics.rules.derivatives import UserFunction
+from geomstats_warped.numerics.rules.stencils import Estimate
 from geomstats_warped.numerics.warped.warping import Chart
 
 #: A fit cannot tell a sample within this multiple of 1/β from its centre.

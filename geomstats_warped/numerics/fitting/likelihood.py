@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import EPS, dot, norm, ratio
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
 from geomstats_warped.numerics.geometry import State
 from geomstats_warped.numerics.radial.law import RadialLaw
-from geomstats_warped.numerics.rows import EPS, Array, dot, norm, ratio, take
+from geomstats_warped.numerics.rows import Array, take
 from geomstats_warped.numerics.warped.geometry import Scaled, WarpedGeometry
 
 #: Distances are kept above this multiple of 1/β, where ∂f/∂r over r may not exist.

@@ -3,10 +3,12 @@
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
+from geomstats_warped.numerics.arithmetic import norm
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.fitting import starts
 from geomstats_warped.numerics.fitting.climb import Summits, climb, finish
 from geomstats_warped.numerics.fitting.likelihood import Likelihood, Sets
-from geomstats_warped.numerics.rows import Array, least_per_group, norm, put, require, rows_of, take
+from geomstats_warped.numerics.rows import Array, least_per_group, put, take
 
 #: Starts are chosen and first climbed on so many samples, which tell a loss to about 0.05.
 N_SCOUTED = 512

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from geomstats_warped.numerics import karcher
 from geomstats_warped.numerics.fitting.likelihood import Likelihood, Sets
+from geomstats_warped.numerics.learners import karcher
 from geomstats_warped.numerics.radial.law import LEVELS
 from geomstats_warped.numerics.rows import Array, least_per_group, take
 

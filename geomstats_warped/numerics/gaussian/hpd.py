@@ -9,15 +9,16 @@ from typing import cast
 
 import numpy as np
 
-from geomstats_warped.numerics import realification
+from geomstats_warped.numerics.arithmetic import dot
 from geomstats_warped.numerics.divergence import langevin_ratio
 from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.gaussian import hpd_sampling, hpd_shift
 from geomstats_warped.numerics.gaussian.factor import Excess, Factor, flat_cumulants
 from geomstats_warped.numerics.gaussian.spd import by_matrices
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.principal import diagonalize
-from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.matrices import realification
+from geomstats_warped.numerics.matrices.principal import diagonalize
+from geomstats_warped.numerics.rows import Array
 
 
 def _log_sinhc(y: Array) -> Array:

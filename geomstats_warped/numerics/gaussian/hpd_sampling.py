@@ -12,9 +12,11 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics.arithmetic import dot, norm
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices import linalg
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array, dot, norm, require
+from geomstats_warped.numerics.rows import Array
 
 #: The log condition number of a draw is about 2σ²(n − 1) or more, give or take √2 σ, and
 #: float64 holds up to 37. Past this value, fewer than one draw in 1e19 would fit.

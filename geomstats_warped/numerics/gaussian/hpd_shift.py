@@ -22,8 +22,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.special import expit
 
-from geomstats_warped.numerics import gauss
-from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.arithmetic import dot
+from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules import legendre
 
 #: The error of the trapezoidal rule in u falls as exp(−π²/STEP), and the integrands
 #: as exp(−REACH) beyond the range of b. Both are then below rounding.
@@ -98,7 +99,7 @@ def _far_surplus(logs: Array, drift: Array) -> Array:
 
 
 def _near_surplus(logs: Array, drift: Array) -> Array:
-    rule, logs = gauss.rule(NEAR_NODES), logs - logs.mean(axis=1, keepdims=True)
+    rule, logs = legendre.rule(NEAR_NODES), logs - logs.mean(axis=1, keepdims=True)
     slopes = np.column_stack([dot(logs, surplus_gradient(t * logs, drift)) for t in rule.nodes])
     return (slopes * rule.weights).sum(axis=1)
 

@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geomstats_warped.numerics import gauss
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.fibers.sphere import unit
 from geomstats_warped.numerics.gaussian.factor import Excess, Factor, log_sphere_area
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.radial import directions
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array, rows_of
+from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules import legendre
 
 #: The density is narrower than a normal of scale σ, so this many σ around its
 #: mode hold all of it, and these nodes resolve it.
@@ -55,7 +56,7 @@ class HyperbolicFactor(Factor):
         return self._m * (bend - offset * (2 / np.expm1(2 * np.minimum(mode, 300))))
 
     def cumulants(self, sigma: Array) -> Array:
-        rule, mode = gauss.rule(NODES), self._mode(sigma)
+        rule, mode = legendre.rule(NODES), self._mode(sigma)
         below = np.minimum(mode / sigma, WIDTH)
         z = rule.nodes[:, None] * (below + WIDTH) - below
         weights = np.exp(self._log_weight(sigma, mode, sigma * z) - z * z / 2)

@@ -15,14 +15,16 @@ from scipy.interpolate import PPoly
 from scipy.special import multigammaln
 
 from geomstats_warped.errors import ConvergenceError
-from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics.arithmetic import dot
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.gaussian import spd_sampling, spd_shift
 from geomstats_warped.numerics.gaussian.factor import Excess, Factor, flat_cumulants
 from geomstats_warped.numerics.gaussian.hyperbolic import QUADRATIC_BELOW, HyperbolicFactor
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.principal import diagonalize, dual_frame
-from geomstats_warped.numerics.rows import Array, dot, rows_of
-from geomstats_warped.numerics.table import SPARSE, tabulate
+from geomstats_warped.numerics.matrices import linalg
+from geomstats_warped.numerics.matrices.principal import diagonalize, dual_frame
+from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules.piecewise import SPARSE, tabulate
 
 #: The range of log σ to tabulate. Above it the Pfaffian is 1 to rounding.
 LOG_RANGE = -21, 3

@@ -8,9 +8,11 @@ Hamiltonian Monte Carlo, with an independent chain for every draw.
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import linalg, stacks
+from geomstats_warped.numerics.arithmetic import dot
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices import linalg, stacks
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import Array, dot, require
+from geomstats_warped.numerics.rows import Array
 
 #: Below this acceptance rate, rejection costs more than a chain.
 MIN_RATE = 1 / 200

@@ -5,9 +5,11 @@ import functools
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError
-from geomstats_warped.numerics import linalg, stacks
+from geomstats_warped.numerics.arithmetic import dot, ratio
+from geomstats_warped.numerics.failures import RowError
 from geomstats_warped.numerics.gaussian.factor import Factor
-from geomstats_warped.numerics.rows import Array, RowError, dot, ratio
+from geomstats_warped.numerics.matrices import linalg, stacks
+from geomstats_warped.numerics.rows import Array
 
 #: Draws go on until the standard error is this share of the result.
 STANDARD_ERROR = 1e-3

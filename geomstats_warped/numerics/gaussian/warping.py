@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import ratio
 from geomstats_warped.numerics.divergence import log_ratio, taylor_remainder
 from geomstats_warped.numerics.gaussian.factor import Factor
-from geomstats_warped.numerics.rows import Array, ratio
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.warping import Warping
 
 #: log ψ′ rises with log σ at a slope from 2 to 4, so Newton's method needs few steps.

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from geomstats_warped.numerics import descent, linalg, stacks
+from geomstats_warped.numerics.arithmetic import dot, norm, ratio
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
+from geomstats_warped.numerics.learners import descent
+from geomstats_warped.numerics.matrices import linalg, stacks
+from geomstats_warped.numerics.matrices.principal import MAX_GRAM_RANGE
 from geomstats_warped.numerics.normal import compression, invariant, reduction, shortest
 from geomstats_warped.numerics.normal.compression import Solution
 from geomstats_warped.numerics.normal.descent import descend
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.principal import MAX_GRAM_RANGE
-from geomstats_warped.numerics.rows import Array, dot, norm, ratio
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped import half_plane
 
 ROOT_2 = np.sqrt(2)

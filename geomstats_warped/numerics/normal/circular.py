@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from geomstats_warped.numerics import covariance, linalg, realification, stacks
+from geomstats_warped.numerics.arithmetic import dot
 from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.geometry import Pull
-from geomstats_warped.numerics.linalg import matvec
+from geomstats_warped.numerics.matrices import covariance, linalg, realification, stacks
+from geomstats_warped.numerics.matrices.linalg import matvec
+from geomstats_warped.numerics.matrices.realification import lift, lower, to_complex, to_pairs
+from geomstats_warped.numerics.matrices.stacks import transform
 from geomstats_warped.numerics.normal import (
     bounds,
     flow_adjoint,
@@ -20,9 +23,7 @@ from geomstats_warped.numerics.normal.flow import flow
 from geomstats_warped.numerics.normal.geometry import NormalGeometry, Tangent
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
-from geomstats_warped.numerics.realification import lift, lower, to_complex, to_pairs
-from geomstats_warped.numerics.rows import Array, dot
-from geomstats_warped.numerics.stacks import transform
+from geomstats_warped.numerics.rows import Array
 
 ROOT_2 = 2**0.5
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import TINY, dot
 from geomstats_warped.numerics.compiled import dense, symmetric
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.matrix import (
@@ -23,7 +24,8 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.rows import TINY, Array, dot, rows_of
+from geomstats_warped.numerics.failures import rows_of
+from geomstats_warped.numerics.rows import Array
 
 #: Pairs up to this size are solved as they are; a rule seldom has fewer nodes.
 MAX_DIRECT_SIZE = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics.matrices import linalg
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
 

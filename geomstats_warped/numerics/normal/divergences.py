@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import covariance, linalg, stacks
+from geomstats_warped.numerics.arithmetic import dot, ratio
 from geomstats_warped.numerics.divergence import exp_excess
-from geomstats_warped.numerics.linalg import frobenius, matvec, outer
+from geomstats_warped.numerics.matrices import covariance, linalg, stacks
+from geomstats_warped.numerics.matrices.linalg import frobenius, matvec, outer
 from geomstats_warped.numerics.normal import invariant, reduction
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.rows import Array, dot, ratio
+from geomstats_warped.numerics.rows import Array
 
 #: Factors whose squared relative difference is smaller have lost two digits of it, which
 #: the difference of the covariances still has.

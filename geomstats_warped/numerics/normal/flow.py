@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import stacks
+from geomstats_warped.numerics.arithmetic import TINY
 from geomstats_warped.numerics.compiled import dense, symmetric
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.lanes import Mask, any_lane, where
@@ -27,8 +27,10 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.linalg import outer
-from geomstats_warped.numerics.rows import TINY, Array, require
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices import stacks
+from geomstats_warped.numerics.matrices.linalg import outer
+from geomstats_warped.numerics.rows import Array
 
 #: Variances change by up to e^θ, where θ is the largest eigenvalue of G. Past this
 #: θ, float64 holds no result.

@@ -19,7 +19,6 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import stacks
 from geomstats_warped.numerics.compiled import dense, symmetric
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.lanes import Real
@@ -32,9 +31,11 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.linalg import matvec, signed_parts, sym
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices import stacks
+from geomstats_warped.numerics.matrices.linalg import matvec, signed_parts, sym
 from geomstats_warped.numerics.normal import flow
-from geomstats_warped.numerics.rows import Array, put, require, take
+from geomstats_warped.numerics.rows import Array, put, take
 
 #: Terms of the series of C and S in G². At `flow.STEP_ANGLE` the next is below 1e-18.
 TERMS = 13

@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from geomstats_warped.numerics import covariance, linalg, stacks
 from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import TYPICAL_CURVATURE, Geometry, Pull
-from geomstats_warped.numerics.linalg import matvec, outer, sym
+from geomstats_warped.numerics.matrices import covariance, linalg, stacks
+from geomstats_warped.numerics.matrices.linalg import matvec, outer, sym
+from geomstats_warped.numerics.matrices.stacks import transform
 from geomstats_warped.numerics.normal import bounds, invariant, jacobi, legs, reduction, shortest
 from geomstats_warped.numerics.normal.flow import flow
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
-from geomstats_warped.numerics.rows import Array, rows_of
-from geomstats_warped.numerics.stacks import transform
+from geomstats_warped.numerics.rows import Array
 
 Tangent = tuple[Array, Array]
 

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import stacks
+from geomstats_warped.numerics.arithmetic import TINY, generic_direction, norm
 from geomstats_warped.numerics.chunks import interruptibly
 from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE, compiled, kernel, memory
@@ -37,9 +37,10 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.linalg import matvec, outer
+from geomstats_warped.numerics.matrices import stacks
+from geomstats_warped.numerics.matrices.linalg import matvec, outer
 from geomstats_warped.numerics.normal.flow import Motion, flow
-from geomstats_warped.numerics.rows import TINY, Array, generic_direction, norm
+from geomstats_warped.numerics.rows import Array
 
 #: Conjugate gradients stop at this residual, for data of norm 1. Rounding leaves as much.
 RESIDUAL = 1e-14

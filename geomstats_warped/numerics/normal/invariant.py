@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geomstats_warped.numerics import linalg, stacks
+from geomstats_warped.numerics.arithmetic import dot
+from geomstats_warped.numerics.failures import rows_of
+from geomstats_warped.numerics.matrices import linalg, stacks
 from geomstats_warped.numerics.normal import reduction, shortest
 from geomstats_warped.numerics.normal.compression import Solution
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.rows import Array, dot, rows_of
+from geomstats_warped.numerics.rows import Array
 
 #: The velocity at the end can have the errors of that at the start, times S or μ. Past this
 #: factor it might keep fewer than nine digits, so the pair is solved from its end too.

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Pull
+from geomstats_warped.numerics.matrices.principal import dual_frame
+from geomstats_warped.numerics.matrices.stacks import split, transform
 from geomstats_warped.numerics.normal import flow_adjoint, index_form, legs, reduction, shortest
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.principal import dual_frame
-from geomstats_warped.numerics.rows import Array, put, ratio, require, rows_of, take
-from geomstats_warped.numerics.stacks import split, transform
+from geomstats_warped.numerics.rows import Array, put, take
 
 ROOT_2 = 2**0.5
 #: Geodesics of up to so many legs are far from conjugate; conjugate ones were seen from six on.

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import principal, stacks
-from geomstats_warped.numerics.linalg import matvec
+from geomstats_warped.numerics.arithmetic import norm
+from geomstats_warped.numerics.failures import rows_of
+from geomstats_warped.numerics.matrices import principal, stacks
+from geomstats_warped.numerics.matrices.linalg import matvec
 from geomstats_warped.numerics.normal import shortest
 from geomstats_warped.numerics.normal.flow import Motion, flow, largest_angle
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
-from geomstats_warped.numerics.rows import Array, norm, rows_of, take
+from geomstats_warped.numerics.rows import Array, take
 
 #: The largest θ of a leg. It magnifies an error of 1e-12 to 1e-9 at most.
 LEG_ANGLE = 3.5

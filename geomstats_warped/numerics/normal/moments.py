@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics.arithmetic import dot, ratio
 from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import kernel, memory
 from geomstats_warped.numerics.compiled.lanes import any_lane, where
@@ -16,7 +16,8 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.rows import Array, dot, ratio
+from geomstats_warped.numerics.matrices import linalg
+from geomstats_warped.numerics.rows import Array
 
 #: Sets of up to this many numbers are summed in lanes; a pack of larger ones leaves the cache.
 MAX_LANES_NUMBERS = 2**15

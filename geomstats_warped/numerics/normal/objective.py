@@ -16,6 +16,7 @@ supplies them, through RRᵀ = I + PPᵀ + ½ μμᵀ.
 import math
 from typing import NamedTuple
 
+from geomstats_warped.numerics.arithmetic import EPS, TINY
 from geomstats_warped.numerics.compiled import dense, jacobi
 from geomstats_warped.numerics.compiled.jit import compiled
 from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
@@ -27,7 +28,6 @@ from geomstats_warped.numerics.compiled.matrix import (
     empty,
     workspace,
 )
-from geomstats_warped.numerics.rows import EPS, TINY
 
 #: Two values of σ² this close are a tie: their mean derivative and their divided
 #: difference then both err by about 1e-10.

@@ -8,10 +8,11 @@ pair up otherwise, which leaves the measure ν of `compression` as it is.
 
 import numpy as np
 
-from geomstats_warped.numerics.linalg import outer
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.matrices.linalg import outer
 from geomstats_warped.numerics.normal.compression import Solution
 from geomstats_warped.numerics.normal.invariant import Solver
-from geomstats_warped.numerics.rows import Array, ratio
+from geomstats_warped.numerics.rows import Array
 
 
 def halved(mean: Array, logs: Array) -> tuple[Array, Array]:

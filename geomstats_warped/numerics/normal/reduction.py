@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from geomstats_warped.numerics.covariance import Factored
-from geomstats_warped.numerics.principal import Principal, diagonalize
+from geomstats_warped.numerics.matrices.covariance import Factored
+from geomstats_warped.numerics.matrices.principal import Principal, diagonalize
 from geomstats_warped.numerics.rows import Array
 
 

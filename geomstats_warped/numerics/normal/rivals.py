@@ -16,6 +16,7 @@ import math
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import dot
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
@@ -25,7 +26,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.rows import Array, dot
+from geomstats_warped.numerics.rows import Array
 
 #: A geodesic that comes this close to the lower bound of its whole pair had no rival in
 #: any study: with one, the gap was never below 19.

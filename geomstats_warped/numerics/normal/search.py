@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError
+from geomstats_warped.numerics.failures import RowError
 from geomstats_warped.numerics.normal import rivals
 from geomstats_warped.numerics.normal.descent import Geodesics, descend
-from geomstats_warped.numerics.rows import Array, RowError, least_per_group, put, take
+from geomstats_warped.numerics.rows import Array, least_per_group, put, take
 
 #: No larger relative error in the squared distance is accepted.
 MAX_ERROR = 1e-10

@@ -7,11 +7,13 @@ to the search among rivals.
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
+from geomstats_warped.numerics.arithmetic import norm
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.normal import compression, rivals, search
 from geomstats_warped.numerics.normal.compression import Solution
 from geomstats_warped.numerics.normal.descent import Geodesics, descend
 from geomstats_warped.numerics.normal.search import MAX_ERROR
-from geomstats_warped.numerics.rows import Array, norm, put, require, rows_of, take
+from geomstats_warped.numerics.rows import Array, put, take
 
 #: Iterations without cuts, besides one for each axis. Ordinary pairs take 3.
 ITERATIONS = 10

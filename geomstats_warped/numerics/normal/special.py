@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.special import expit
 
-from geomstats_warped.numerics import covariance, linalg, stacks
+from geomstats_warped.numerics.arithmetic import dot, norm, ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.fibers import sphere
+from geomstats_warped.numerics.matrices import covariance, linalg, stacks
 from geomstats_warped.numerics.normal import bounds, reduction
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
+from geomstats_warped.numerics.rows import Array
 
 #: A pair is of a kind if its covariances miss that by this much, once whitened.
 MISMATCH = 1e-9

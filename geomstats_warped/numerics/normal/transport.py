@@ -18,6 +18,7 @@ import math
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.arithmetic import TINY
 from geomstats_warped.numerics.compiled import dense, symmetric
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
@@ -33,9 +34,10 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.linalg import signed_parts
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices.linalg import signed_parts
 from geomstats_warped.numerics.normal.flow import MAX_ANGLE, TOO_LONG, Motion, square_of_g
-from geomstats_warped.numerics.rows import TINY, Array, require
+from geomstats_warped.numerics.rows import Array
 
 #: The number of terms, and the relative size that the last ones may have.
 TERMS, LAST_TERM = 20, 1e-14

@@ -3,12 +3,13 @@
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics.linalg import matvec, sym
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices.linalg import matvec, sym
+from geomstats_warped.numerics.matrices.realification import to_complex
 from geomstats_warped.numerics.normal import legs, paired
 from geomstats_warped.numerics.normal.flow import MAX_ANGLE, TOO_LONG
 from geomstats_warped.numerics.normal.reduction import Normals
-from geomstats_warped.numerics.realification import to_complex
-from geomstats_warped.numerics.rows import Array, require
+from geomstats_warped.numerics.rows import Array
 
 #: Axes whose log s differ by more than this share only rounding errors. Those are dropped,
 #: since a rounding of the wider axis could swamp the narrower.

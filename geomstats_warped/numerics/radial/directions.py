@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.gaussian.factor import log_sphere_area
 from geomstats_warped.numerics.radial.quadrature import Panels, halve
-from geomstats_warped.numerics.rows import Array, ratio, require, rows_of, take
+from geomstats_warped.numerics.rows import Array, take
 
 #: Relative errors allowed over r, and over θ, whose errors the first must not mistake for detail.
 RADIAL_TOLERANCE, ANGULAR_TOLERANCE = 1e-9, 1e-12

@@ -7,11 +7,12 @@ import numpy as np
 
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
 from geomstats_warped.numerics.divergence import INFINITE, exp_excess
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.gaussian.factor import log_sphere_area
 from geomstats_warped.numerics.radial import directions, quadrature
 from geomstats_warped.numerics.radial.directions import NOT_CONVERGED, RADIAL_TOLERANCE
 from geomstats_warped.numerics.radial.mass import SCAN, USABLE, Mass
-from geomstats_warped.numerics.rows import Array, require, rows_of, take
+from geomstats_warped.numerics.rows import Array, take
 
 #: The rounding of a log density, relative to its size.
 NOISE = 1e-14

@@ -8,14 +8,15 @@ import numpy as np
 from scipy.interpolate import PPoly
 
 from geomstats_warped.errors import ConvergenceError
-from geomstats_warped.numerics.derivatives import Slopes, UserFunction
+from geomstats_warped.numerics.arithmetic import EPS
 from geomstats_warped.numerics.gaussian.factor import log_sphere_area
 from geomstats_warped.numerics.radial import mass, quadrature
 from geomstats_warped.numerics.radial.mass import FINEST_SCAN, NEGLIGIBLE, SCAN, USABLE, Mass
 from geomstats_warped.numerics.radial.quadrature import MAX_TAIL, Cover, Integrals
 from geomstats_warped.numerics.rejection import rejection_sample
-from geomstats_warped.numerics.rows import EPS, Array, take
-from geomstats_warped.numerics.table import SPARSE, tabulate
+from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.rules.derivatives import Slopes, UserFunction
+from geomstats_warped.numerics.rules.piecewise import SPARSE, tabulate
 from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart
 
 #: The scales that are tabulated. Each further decade costs time at construction.

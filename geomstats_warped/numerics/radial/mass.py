@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from geomstats_warped.numerics.derivatives import UserFunction
 from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.rules.derivatives import UserFunction
 
 #: The y at which the mass is looked for. Squares of these radii are still finite.
 SCAN = np.arange(-340.0, 341.0)

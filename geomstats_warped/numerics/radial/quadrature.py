@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial import legendre
+from numpy.polynomial.legendre import legvander
 
-from geomstats_warped.numerics import gauss
 from geomstats_warped.numerics.radial.mass import UNBOUNDED_TAIL, USABLE, Frames, Mass
 from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.rules import legendre
 
 #: Nodes of a panel, and panels over the mass of a mode at the start.
 NODES, FIRST_PANELS = 16, 12
@@ -40,9 +40,9 @@ def _panel_rule() -> tuple[Array, Array]:
     The ends are nodes of no weight. A kink between an end and the next node shows
     only in how the polynomial misses the value at that end.
     """
-    rule = gauss.rule(NODES)
-    inverse = np.linalg.inv(legendre.legvander(2 * rule.nodes - 1, NODES - 1))
-    misses = np.pad(legendre.legvander(np.array([-1, 1]), NODES - 1) @ inverse, ((0, 0), (1, 1)))
+    rule = legendre.rule(NODES)
+    inverse = np.linalg.inv(legvander(2 * rule.nodes - 1, NODES - 1))
+    misses = np.pad(legvander(np.array([-1, 1]), NODES - 1) @ inverse, ((0, 0), (1, 1)))
     misses[[0, 1], [0, -1]] = -1
     summary = np.vstack([np.pad(rule.summary, ((0, 0), (1, 1))), rule.nodes[0] * misses])
     return np.r_[0, rule.nodes, 1], summary

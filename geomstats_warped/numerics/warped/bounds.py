@@ -10,7 +10,7 @@ import numpy as np
 from geomstats_warped.numerics.compiled.jit import compiled, record
 from geomstats_warped.numerics.compiled.matrix import few
 from geomstats_warped.numerics.rows import Array
-from geomstats_warped.numerics.table import Pieces
+from geomstats_warped.numerics.rules.piecewise import Pieces
 from geomstats_warped.numerics.warped import depths
 from geomstats_warped.numerics.warped.route import BELOW, next_turn, past
 from geomstats_warped.numerics.warped.solver import Solver

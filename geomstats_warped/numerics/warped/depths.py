@@ -17,13 +17,7 @@ from geomstats_warped.numerics.warped.integrals import LENGTH_TAIL, ROUGH_TAIL, 
 from geomstats_warped.numerics.warped.momenta import Aim
 from geomstats_warped.numerics.warped.route import ABOVE, APEX, BELOW, FAILED, OUTSIDE, SOLVED
 from geomstats_warped.numerics.warped.solver import Solver, depth_of, end_of, move, speed_at
-from geomstats_warped.numerics.warped.tables import (
-    RATE,
-    evaluate,
-    locate,
-    stride_at,
-    value,
-)
+from geomstats_warped.numerics.warped.tables import RATE, evaluate, locate, stride_at, value
 
 #: Routes end this far inside the table.
 EDGE = 1 / 128

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError, OutOfRangeError
+from geomstats_warped.numerics.arithmetic import ratio
 from geomstats_warped.numerics.compiled.jit import record
-from geomstats_warped.numerics.rows import Array, put, ratio, require, rows_of, take
-from geomstats_warped.numerics.table import Pieces
+from geomstats_warped.numerics.failures import require, rows_of
+from geomstats_warped.numerics.rows import Array, put, take
+from geomstats_warped.numerics.rules.piecewise import Pieces
 from geomstats_warped.numerics.warped import (
     bounds,
     flow,

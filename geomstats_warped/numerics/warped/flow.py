@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import gauss
 from geomstats_warped.numerics.compiled.jit import compiled, inlined
 from geomstats_warped.numerics.compiled.lanes import WIDTH, Real, any_lane, lane, total
 from geomstats_warped.numerics.compiled.matrix import Matrix, constant, empty, few, load, workspace
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules import legendre
 from geomstats_warped.numerics.warped.route import FAILED, OUTSIDE, SOLVED
 from geomstats_warped.numerics.warped.tables import RATE, Tables, evaluate, locate, value
 
@@ -38,7 +38,7 @@ TWICE = ONCE + WIDTH
 
 
 def _rule() -> Array:
-    rule = gauss.rule(WIDTH)
+    rule = legendre.rule(WIDTH)
     once, twice = rule.integral, rule.integral @ rule.integral[:-1]
     return np.column_stack([rule.nodes, rule.summary.T, twice[-1], once[:-1], twice[:-1]])
 

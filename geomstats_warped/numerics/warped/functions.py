@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from geomstats_warped.numerics.derivatives import UserFunction
 from geomstats_warped.numerics.rows import Array, put
+from geomstats_warped.numerics.rules.derivatives import UserFunction
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart, jets_from
 

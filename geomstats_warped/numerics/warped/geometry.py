@@ -8,16 +8,13 @@ import autograd.numpy as anp
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics.covariance import ROUNDING
+from geomstats_warped.numerics.arithmetic import dot, ratio
+from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import Geometry, Pull, State
-from geomstats_warped.numerics.rows import Array, dot, ratio, require, rows_of, take
+from geomstats_warped.numerics.matrices.covariance import ROUNDING
+from geomstats_warped.numerics.rows import Array, take
 from geomstats_warped.numerics.warped.profile import Link, Profile, Shot
-from geomstats_warped.numerics.warped.pullbacks import (
-    Departure,
-    join,
-    pull_exp,
-    pull_log,
-)
+from geomstats_warped.numerics.warped.pullbacks import Departure, join, pull_exp, pull_log
 
 
 class Scaled(NamedTuple):

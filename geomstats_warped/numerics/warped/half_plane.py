@@ -7,8 +7,10 @@ variables. Arguments broadcast entry by entry, and shifts in x may be negative.
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.arithmetic import TINY, ratio
 from geomstats_warped.numerics.divergence import langevin_ratio
-from geomstats_warped.numerics.rows import TINY, Array, ratio, require
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.profile import (
     Carry,
     Gradients,

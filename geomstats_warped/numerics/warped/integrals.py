@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import gauss
 from geomstats_warped.numerics.compiled.jit import compiled
 from geomstats_warped.numerics.compiled.lanes import WIDTH, Real, any_lane, lane, total, where
 from geomstats_warped.numerics.compiled.matrix import Matrix, constant, few
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules import legendre
 from geomstats_warped.numerics.warped.route import Route, combine
 from geomstats_warped.numerics.warped.tables import (
     DEGREE,
@@ -61,7 +61,7 @@ NODE, WEIGHT, TAIL, OTHER_TAIL = range(4)
 
 def rules() -> Array:
     """Return a stack for `load`: one pack with the short rule, then two with the long."""
-    columns = [np.vstack([rule.nodes, rule.summary]) for rule in map(gauss.rule, (8, 16))]
+    columns = [np.vstack([rule.nodes, rule.summary]) for rule in map(legendre.rule, (8, 16))]
     return np.hstack(columns).reshape(4, -1, WIDTH).T.copy()
 
 

@@ -19,13 +19,7 @@ from geomstats_warped.numerics.warped.integrals import Leg
 from geomstats_warped.numerics.warped.newton import LONG_WAIT, solve_step
 from geomstats_warped.numerics.warped.route import BELOW, find_stops
 from geomstats_warped.numerics.warped.solver import Solver
-from geomstats_warped.numerics.warped.tables import (
-    RATE,
-    evaluate,
-    locate,
-    stride_at,
-    value,
-)
+from geomstats_warped.numerics.warped.tables import RATE, evaluate, locate, stride_at, value
 
 #: A hop changes the distance from its peak by at most this factor, and magnifies
 #: rounding about as much.

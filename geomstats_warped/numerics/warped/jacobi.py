@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import dot, ratio
 from geomstats_warped.numerics.compiled.jit import compiled, kernel
 from geomstats_warped.numerics.compiled.lanes import Real, any_lane, total
 from geomstats_warped.numerics.compiled.matrix import Matrix, constant, empty, few, store, workspace
-from geomstats_warped.numerics.rows import Array, dot, ratio
-from geomstats_warped.numerics.table import tabulate
+from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules.piecewise import tabulate
 from geomstats_warped.numerics.warped import flow, tables
 from geomstats_warped.numerics.warped.engine import SHOT, Engine
 from geomstats_warped.numerics.warped.flow import ONCE, WEIGHT

@@ -13,11 +13,7 @@ from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import compiled
 from geomstats_warped.numerics.compiled.matrix import few
 from geomstats_warped.numerics.warped import integrals, step
-from geomstats_warped.numerics.warped.newton import (
-    add_waiting,
-    dot,
-    solve_step,
-)
+from geomstats_warped.numerics.warped.newton import add_waiting, dot, solve_step
 from geomstats_warped.numerics.warped.route import ABOVE, BELOW, find_stops
 from geomstats_warped.numerics.warped.solver import Solver, depth_of, end_of
 

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.arithmetic import dot, norm, ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Geometry, Pull
-from geomstats_warped.numerics.rows import Array, dot, norm, ratio, require
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.jacobi import Frame, PolarEngine
 from geomstats_warped.numerics.warped.profile import Link, Shot
 from geomstats_warped.numerics.warped.pullbacks import CONJUGATE

@@ -13,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.arithmetic import dot, ratio
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Geometry, Pull, State
-from geomstats_warped.numerics.rows import Array, dot, ratio, require
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.profile import Link, Profile, Variation
 
 #: A Jacobi field that shrinks to this share of its flat size keeps only four or five digits.

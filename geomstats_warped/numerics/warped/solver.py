@@ -11,9 +11,7 @@ from geomstats_warped.numerics.compiled.matrix import Matrix, empty, few, load, 
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped import integrals
 from geomstats_warped.numerics.warped.integrals import Nodes
-from geomstats_warped.numerics.warped.newton import (
-    Newton,
-)
+from geomstats_warped.numerics.warped.newton import Newton
 from geomstats_warped.numerics.warped.route import ABOVE, BELOW, STOP, Route
 from geomstats_warped.numerics.warped.tables import DEGREE, Tables, locate, value
 

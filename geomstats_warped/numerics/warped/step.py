@@ -8,12 +8,7 @@ import numpy as np
 from geomstats_warped.numerics.compiled.jit import compiled
 from geomstats_warped.numerics.compiled.matrix import few
 from geomstats_warped.numerics.warped.integrals import GAP_NOISE
-from geomstats_warped.numerics.warped.newton import (
-    Newton,
-    dot,
-    row,
-    speed_after,
-)
+from geomstats_warped.numerics.warped.newton import Newton, dot, row, speed_after
 from geomstats_warped.numerics.warped.route import Route
 
 #: A step changes a momentum by at most this factor.

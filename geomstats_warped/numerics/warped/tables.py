@@ -12,7 +12,7 @@ from scipy.special import comb
 from geomstats_warped.numerics.compiled.jit import compiled, record
 from geomstats_warped.numerics.compiled.lanes import Real, gather
 from geomstats_warped.numerics.rows import Array
-from geomstats_warped.numerics.table import Design, Pieces, tabulate
+from geomstats_warped.numerics.rules.piecewise import Design, Pieces, tabulate
 from geomstats_warped.numerics.warped.warping import Warping
 
 #: The column of a. A plain integer would compile its functions a second time.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics.derivatives import UserFunction
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules.derivatives import UserFunction
 
 #: A chart stops this close to a finite end, where σ has three digits of the gap.
 END_MARGIN = 1e-13

@@ -6,11 +6,16 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from geomstats_warped.numerics import linalg
-from geomstats_warped.numerics.mixture import components, runnalls
-from geomstats_warped.numerics.mixture.components import Components, constrain, match_moments
+from geomstats_warped.numerics.arithmetic import TINY
+from geomstats_warped.numerics.learners.mixture import components, runnalls
+from geomstats_warped.numerics.learners.mixture.components import (
+    Components,
+    constrain,
+    match_moments,
+)
+from geomstats_warped.numerics.matrices import linalg
 from geomstats_warped.numerics.normal import density
-from geomstats_warped.numerics.rows import TINY, Array, take
+from geomstats_warped.numerics.rows import Array, take
 
 #: Samples for the search, and for the last fit and for judging.
 FEW_SAMPLES, MANY_SAMPLES = 2048, 16_384

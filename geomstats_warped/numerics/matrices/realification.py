@@ -10,8 +10,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from geomstats_warped.numerics.covariance import NOT_SYMMETRIC
-from geomstats_warped.numerics.rows import Array, RowError
+from geomstats_warped.numerics.failures import RowError
+from geomstats_warped.numerics.matrices.covariance import NOT_SYMMETRIC
+from geomstats_warped.numerics.rows import Array
 
 NOT_HERMITIAN = "the matrix is not Hermitian; if that is intended, pass (M + M.conj().T) / 2"
 

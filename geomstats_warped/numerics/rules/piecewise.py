@@ -8,7 +8,8 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev
 from scipy.interpolate import PPoly
 
-from geomstats_warped.numerics.rows import EPS, Array
+from geomstats_warped.numerics.arithmetic import EPS
+from geomstats_warped.numerics.rows import Array
 
 #: An error that halving the pieces does not cut this much is noise.
 STALLED = 0.25

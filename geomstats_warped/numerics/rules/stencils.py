@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from geomstats_warped.numerics.rows import EPS, Array
+from geomstats_warped.numerics.arithmetic import EPS
+from geomstats_warped.numerics.rows import Array
 
 #: A degree at which stencils 3% as wide as a feature fit it to rounding.
 DEGREE = 8

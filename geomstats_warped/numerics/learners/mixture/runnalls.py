@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.cluster.hierarchy import fcluster
 
-from geomstats_warped.numerics.mixture.components import (
+from geomstats_warped.numerics.learners.mixture.components import (
     Components,
     constrain,
     log_determinants,

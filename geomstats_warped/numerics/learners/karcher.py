@@ -5,18 +5,12 @@ import functools
 import numpy as np
 from scipy.sparse import csr_array
 
-from geomstats_warped.numerics import chunks, conjugate, descent
+from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.arithmetic import EPS, TINY, generic_direction, norm
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import (
-    EPS,
-    TINY,
-    Array,
-    generic_direction,
-    norm,
-    put,
-    rows_of,
-    take,
-)
+from geomstats_warped.numerics.learners import conjugate, descent
+from geomstats_warped.numerics.rows import Array, put, take
 
 #: Rounding alone may leave a gradient as long as so many roundings of the mean.
 ROUNDINGS = 256

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import covariance, linalg
+from geomstats_warped.numerics.arithmetic import TINY
 from geomstats_warped.numerics.compiled import dense, jacobi, symmetric
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.lanes import Mask, any_lane, where
@@ -21,8 +21,10 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.covariance import Factored
-from geomstats_warped.numerics.rows import TINY, Array, put, require
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices import covariance, linalg
+from geomstats_warped.numerics.matrices.covariance import Factored
+from geomstats_warped.numerics.rows import Array, put
 
 #: Within this distance of I, the factor T = L₁⁻¹L₂ has lost a digit of T − I.
 NEAR = 0.1

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import linalg
+from geomstats_warped.numerics.matrices import linalg
 from geomstats_warped.numerics.normal import density
 from geomstats_warped.numerics.rows import Array
 

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics import karcher, nearest
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, least_per_group, rows_of, take
+from geomstats_warped.numerics.learners import karcher, nearest
+from geomstats_warped.numerics.rows import Array, least_per_group, take
 
 #: Steps towards the means once the labels have settled; until then, one.
 MEAN_ITERATIONS = 100

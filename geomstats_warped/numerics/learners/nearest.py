@@ -6,8 +6,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from geomstats_warped.numerics import chunks
+from geomstats_warped.numerics.arithmetic import norm
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array, n_rows, norm, rows_of, take
+from geomstats_warped.numerics.rows import Array, n_rows, take
 
 #: Sketches are this accurate, relative to their length, with a wide margin.
 SKETCH_ERROR = 1e-8

@@ -12,8 +12,9 @@ import numpy as np
 from autograd.core import VJPNode, backward_pass
 from autograd.tracer import trace
 
-from geomstats_warped.numerics import stencils
-from geomstats_warped.numerics.rows import EPS, Array
+from geomstats_warped.numerics.arithmetic import EPS
+from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules import stencils
 
 #: A value may depend this much on its place in an array, through vectorised loops or
 #: through a series that runs until every entry has converged.

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError
-from geomstats_warped.numerics.rows import Array, ratio, require
+from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.rows import Array
 
 #: The relative residual at which a row stops, and the steps that suffice for a condition of 200.
 TOLERANCE, MAX_STEPS = 1e-12, 200

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
-from geomstats_warped.numerics import linalg
 from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane
@@ -20,7 +19,9 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.rows import Array, require
+from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices import linalg
+from geomstats_warped.numerics.rows import Array
 
 #: Relative violation of a constraint that float32 arithmetic can explain.
 ROUNDING = 1e-5

@@ -12,7 +12,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.linalg import matvec, sym
+from geomstats_warped.numerics.matrices.linalg import matvec, sym
 from geomstats_warped.numerics.rows import Array
 
 

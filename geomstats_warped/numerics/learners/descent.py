@@ -9,17 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import dot, generic_direction, norm, ratio
+from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import (
-    Array,
-    dot,
-    generic_direction,
-    norm,
-    put,
-    ratio,
-    rows_of,
-    take,
-)
+from geomstats_warped.numerics.rows import Array, put, take
 
 #: Steps remembered.
 HISTORY = 10

@@ -1,0 +1,1 @@
+"""The iterations behind the estimators: means, clusters, neighbours and mixtures."""

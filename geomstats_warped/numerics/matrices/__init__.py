@@ -1,0 +1,1 @@
+"""Algebra and decompositions on stacks of matrices."""

@@ -1,0 +1,1 @@
+"""Functions of one variable: tables, quadrature rules and derivatives."""
