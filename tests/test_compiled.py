@@ -101,7 +101,7 @@ def test_kernels_compile_when_called_and_again_after_an_edit(install):
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the user's cache by XDG_CACHE_HOME")
 def test_an_install_that_cannot_be_written_to(install):
     # A file in the place of a directory stops even a user with every permission.
-    (install / "geomstats_warped/numerics/__pycache__").touch()
+    (install / "geomstats_warped/numerics/matrices/__pycache__").touch()
     assert [finish(start(install))[1] for _ in range(2)] == [1, 0]
     shutil.rmtree(install / "cache")
     (install / "cache").touch()
