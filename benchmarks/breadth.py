@@ -83,11 +83,9 @@ def operations(space, count):
         "log_autograd": in_autograd(metric.log, b, a),
     }
     if hasattr(space, "sample"):
-        law = (
-            space.projection(a[0] * np.r_[np.ones(len(a[0]) - 1), 0.3])
-            if isinstance(space, Gaussians)
-            else a[0]
-        )
+        # The cost of a draw depends on the law, so all batches share one.
+        law = space.random_point(bound=0.0)
+        law[-1] = 0.3 if isinstance(space, Gaussians) else law[-1] + 0.5
         x = space.sample(law, max(count, 80))
         # The others need quadrature, which is too slow for such batches.
         if not isinstance(space, Gaussians | gw.LocationScaleDistributions):
