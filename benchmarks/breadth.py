@@ -84,8 +84,9 @@ def operations(space, count):
     }
     if hasattr(space, "sample"):
         # The cost of a draw depends on the law, so all batches share one.
-        law = space.random_point(bound=0.0)
-        law[-1] = 0.3 if isinstance(space, Gaussians) else law[-1] + 0.5
+        np.random.seed(0)
+        law = space.random_point(bound=0.5)
+        law[-1] *= 0.3 if isinstance(space, Gaussians) else 1.0
         x = space.sample(law, max(count, 80))
         # The others need quadrature, which is too slow for such batches.
         if not isinstance(space, Gaussians | gw.LocationScaleDistributions):

@@ -28,7 +28,12 @@ def both_passes(function, *arrays):
     """Return the time of a call and its backward pass, by every argument."""
     tensors = [torch.tensor(array, requires_grad=True) for array in arrays]
     cotangent = torch.randn_like(function(*tensors))
-    return seconds(lambda: torch.autograd.grad(function(*tensors), tensors, cotangent), 30, 1.0)
+
+    def call():
+        torch.autograd.grad(function(*tensors), tensors, cotangent)
+
+    call()  # The first may compile.
+    return seconds(call, 30, 1.0)
 
 
 def forward(function, *arrays):
