@@ -105,6 +105,8 @@ for name, (space, most) in SPACES.items():
         {key: seconds(call, 3, 0.5) for key, call in operations(space, size).items()}
         for size in sizes
     ]
+    if not times[0]:
+        continue
     cells = [
         " / ".join(f"{float(f'{times[i][key] / sizes[i] * 1e6:.2g}'):g}" for i in (0, 1, 3))
         if key in times[0]
