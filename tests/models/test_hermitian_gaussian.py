@@ -198,3 +198,13 @@ def test_limits():
     for sigma in 5, 30:
         with pytest.raises(gw.OutOfRangeError, match="float64"):
             space.sample(space.pack(MEAN, sigma), 5, 0)
+
+
+@pytest.mark.parametrize("n", [2, 3, 8])
+@pytest.mark.parametrize("length", [1, 10, 20])
+def test_the_ends_of_a_long_geodesic_are_its_length_apart(n, length):
+    space = Gaussians(HPDMatrices(n))
+    metric, start = space.metric, space.random_point(100)
+    start[:, -1] *= 0.3
+    end = metric.exp(length * metric.random_unit_tangent_vec(start), start)
+    assert_allclose(metric.dist([start, end], [end, start]), length, rtol=1e-11)
