@@ -16,7 +16,6 @@ from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.failures import RowError, require
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.matrices.covariance import ROUNDING
-from geomstats_warped.numerics.matrices.realification import to_pairs
 from geomstats_warped.numerics.rows import Array, n_rows, take
 
 #: Relative violation of a constraint that float16 arithmetic can explain: ten roundings.
@@ -71,8 +70,8 @@ def _rows(value: ArrayLike, name: str, tail: tuple[int, ...]) -> tuple[Array, tu
     """Return the items of shape `tail` as rows, and their batch shape."""
     array = as_array(value, name, tail)
     shape = array.shape[: array.ndim - len(tail)]
-    rows = array.reshape(math.prod(shape), math.prod(tail))
-    return to_pairs(rows) if type(tail) is items.ComplexShape else rows, shape
+    rows = items.to_rows(array, tail)
+    return rows.reshape(math.prod(shape), rows.shape[-1]), shape
 
 
 def plain(value: ArrayLike, name: str, tail: tuple[int, ...] = ()) -> Operand:
@@ -178,7 +177,7 @@ def apply_all(
         names = ", ".join(operand.name for operand in operands)
         raise _named(error, f"({names})" if len(operands) > 1 else names, shape) from None
     return [
-        (rows.view(complex) if type(tail) is items.ComplexShape else rows).reshape(shape + tail)[()]
+        items.from_rows(rows.reshape(*shape, rows.shape[1]), tail)[()]
         for rows, tail in zip(results, tails, strict=True)
     ]
 

@@ -39,7 +39,7 @@ def converged_means(data: Data, average: csr_array, tol: float, max_iter: int) -
     geometry, points, state = data
     start = karcher.centers(geometry, points, average)
     found = karcher.means(geometry, state, average, start, tol, max_iter)
-    found = karcher.with_restarts(geometry, points, average, found, tol, max_iter)
+    found = karcher.with_restarts(geometry, points, state, average, found, tol, max_iter)
     cause = f"the mean did not reach tol = {tol:g} in {max_iter} steps; raise max_iter or tol"
     require(found.converged, cause, ConvergenceError)
     return found
@@ -170,7 +170,9 @@ class KarcherMean(StoredEstimator):
                 start = load_one(self.space, self.init_point, "init_point")
             found = karcher.means(geometry, state, average, start, tol, max_iter)
             if self.init_point is None:
-                found = karcher.with_restarts(geometry, points, average, found, tol, max_iter)
+                found = karcher.with_restarts(
+                    geometry, points, state, average, found, tol, max_iter
+                )
         self.estimate_ = from_rows(found.points[0], shape_of(self.space))
         # geomstats' learners go on to compute with the estimate, in the type of their points.
         if tensors.is_tensor(X):

@@ -9,7 +9,7 @@ from geomstats_warped.numerics.arithmetic import dot
 from geomstats_warped.numerics.divergence import exp_excess, log_ratio
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.gaussian.factor import FlatFactor
-from geomstats_warped.numerics.normal import density
+from geomstats_warped.numerics.normal import density, moments
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.geometry import WarpedGeometry
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
@@ -89,7 +89,6 @@ def isotropic_pullback(
     samples: Array, weights: Array, points: Array, covectors: Array
 ) -> tuple[Array, Array]:
     """Differentiate ``covectors · fit_isotropic`` by the samples and by their weights."""
-    offsets, by_mean = density.center(samples, weights)[1], covectors[:, None, :-1]
-    by_variance = covectors[:, -1] / (2 * samples.shape[2] * points[:, -1])
-    spreading = by_variance[:, None, None] * offsets
-    return weights[:, :, None] * (by_mean + 2 * spreading), dot(by_mean + spreading, offsets)
+    n, offsets = samples.shape[2], density.center(samples, weights)[1]
+    by_variances = (covectors[:, -1:] / (2 * n * points[:, -1:])).repeat(n, axis=1)
+    return moments.pullback(offsets, weights, covectors[:, :-1], by_variances)

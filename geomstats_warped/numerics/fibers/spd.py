@@ -11,8 +11,8 @@ from geomstats_warped.numerics.geometry import Geometry, Pull
 from geomstats_warped.numerics.matrices import covariance, linalg, stacks
 from geomstats_warped.numerics.matrices.covariance import Factored
 from geomstats_warped.numerics.matrices.linalg import frobenius
-from geomstats_warped.numerics.matrices.principal import diagonalize, dual_frame
-from geomstats_warped.numerics.matrices.stacks import congruence
+from geomstats_warped.numerics.matrices.principal import diagonalize
+from geomstats_warped.numerics.matrices.stacks import congruence, dual_frame
 from geomstats_warped.numerics.rows import Array
 
 #: The logarithm of a float64 is smaller than this.
@@ -132,8 +132,8 @@ class SPD(Geometry):
 
     def log_pullback(self, start: Factored, end: Factored) -> tuple[Array, Pull]:
         _, logs, frame = diagonalize(start, end, with_frame=True)
-        dual, (sinc, cosine) = dual_frame(start, frame), _growth(logs)
-        end_dual = dual_frame(end, frame * np.exp(logs)[:, None])
+        dual, (sinc, cosine) = dual_frame(start.inverse, frame), _growth(logs)
+        end_dual = dual_frame(end.inverse, frame * np.exp(logs)[:, None])
 
         def pull(vectors: Array) -> tuple[Array, Array]:
             by_end = congruence(dual.mT, self._matrices(vectors)) / sinc

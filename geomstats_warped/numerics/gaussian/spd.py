@@ -22,7 +22,8 @@ from geomstats_warped.numerics.gaussian.factor import Excess, Factor, flat_cumul
 from geomstats_warped.numerics.gaussian.hyperbolic import QUADRATIC_BELOW, HyperbolicFactor
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.matrices import linalg
-from geomstats_warped.numerics.matrices.principal import diagonalize, dual_frame
+from geomstats_warped.numerics.matrices.principal import diagonalize
+from geomstats_warped.numerics.matrices.stacks import dual_frame
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.rules.piecewise import SPARSE, tabulate
 
@@ -78,7 +79,7 @@ def _scales(n: int) -> Array:
 
 def by_matrices(mean: State, halves: Array, frame: Array, by_logs: Array) -> tuple[Array, Array]:
     """Turn derivatives by the log eigenvalues, 2 · `halves`, into those by both matrices."""
-    dual = dual_frame(mean, frame)
+    dual = dual_frame(mean.inverse, frame)
     by_mean, by_other = (
         linalg.sym(linalg.from_spectrum(values, axes)).reshape(len(frame), -1)
         for values, axes in ((-by_logs, dual), (by_logs, dual * np.exp(-halves)[:, None]))

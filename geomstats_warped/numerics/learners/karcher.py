@@ -117,6 +117,7 @@ def means(
 def with_restarts(
     geometry: Geometry,
     points: Array,
+    state: State,
     average: csr_array,
     found: descent.Descent,
     tol: float,
@@ -128,7 +129,7 @@ def with_restarts(
     """
     if geometry.constant_curvature != 1:
         return found
-    state, owners = geometry.prepare(points), average.tocsc().indices
+    owners = average.tocsc().indices
     squares = geometry.squared_dist(geometry.prepare(found.points[owners]), state)
     groups = np.flatnonzero(average @ (squares >= (np.pi / 2) ** 2))
     own = average[groups]

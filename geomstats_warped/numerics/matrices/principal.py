@@ -159,8 +159,3 @@ def diagonalize(
             OutOfRangeError,
         )
     return found
-
-
-def dual_frame(start: Factored, frame: Array) -> Array:
-    """Return F⁻ᵀ for a frame F of `start`. It does for covectors what F does for vectors."""
-    return start.inverse.mT @ (start.inverse @ frame)

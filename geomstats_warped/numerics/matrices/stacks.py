@@ -47,35 +47,27 @@ def transform(frame: Array, vector: Array, matrix: Array) -> Array:
 
 
 @kernel
-def _dual_transform(
-    room: Array,
-    inverses: Array,
-    frames: Array,
-    vectors: Array,
-    matrices: Array,
-    new_vectors: Array,
-    new: Array,
-) -> None:
+def _dual_frame(room: Array, inverses: Array, frames: Array, duals: Array) -> None:
     for first in range(0, len(frames), pack_size(room)):
         work = workspace(room)
-        inverse, matrix = load(work, inverses, first), load(work, matrices, first)
+        inverse = load(work, inverses, first)
         turn = dense.product(work, inverse, load(work, frames, first))
-        dual = dense.product(work, inverse.T, turn)
-        dense.congruence(work, matrix, dual, matrix)
-        store(new, first, matrix)
-        if vectors.shape[1]:
-            store(new_vectors, first, dense.product(work, dual, load(work, vectors, first)))
+        store(duals, first, dense.product(work, inverse.T, turn))
 
 
-def dual_transform(inverse: Array, frame: Array, vector: Array, matrix: Array) -> Array:
-    """Do as `transform` with F⁻ᵀ, which takes covectors out of a frame F.
+def dual_frame(inverse: Array, frame: Array) -> Array:
+    """Return F⁻ᵀ, which does for covectors what a frame F does for vectors.
 
     FFᵀ is a covariance, and `inverse` is the inverse of any root of that.
     """
-    count, n, _ = frame.shape
-    rows = np.empty((count, vector.shape[1] + n * n))
-    _dual_transform(memory(n, 8), inverse, frame, vector, matrix, *split(rows, n))
-    return rows
+    dual = np.empty(frame.shape)
+    _dual_frame(memory(frame.shape[1], 6), inverse, frame, dual)
+    return dual
+
+
+def dual_transform(inverse: Array, frame: Array, vector: Array, matrix: Array) -> Array:
+    """Do as `transform` with the `dual_frame`."""
+    return transform(dual_frame(inverse, frame), vector, matrix)
 
 
 def congruence(frame: Array, matrix: Array) -> Array:

@@ -1,5 +1,6 @@
 """The Fisher–Rao geometry of circular complex normals, by way of real ones."""
 
+import autograd.numpy as anp
 import numpy as np
 
 from geomstats_warped.numerics.arithmetic import dot
@@ -121,9 +122,8 @@ class CircularGeometry(NormalGeometry):
         return _lowered(self._real.random(count, bound), self.n)
 
     def to_tangent(self, vectors: Array, points: Array) -> Array:
-        entries = np.r_[: self.n, self.n + linalg.transposition(self.n)]
-        signs = np.r_[np.ones(2 * self.n), np.tile([1, -1], self.n**2)]
-        return 0.5 * (vectors + vectors[:, (2 * entries[:, None] + [0, 1]).ravel()] * signs)
+        matrix = self._covs.to_tangent(self._matrix(vectors), self._matrix(points))
+        return anp.concatenate([self._vector(vectors), matrix], axis=1)
 
     def is_tangent(self, vectors: Array, points: Array, tolerance: float) -> Array:
         return self._covs.is_tangent(self._matrix(vectors), self._matrix(points), tolerance)

@@ -127,7 +127,7 @@ class NormalGeometry(Geometry):
 
     def log(self, start: Normals, end: Normals) -> Array:
         mean, logs, frame = reduction.principal(start, end, with_frame=True)
-        return transform(frame, *shortest.geodesic(mean, logs)[1:])
+        return transform(frame, *shortest.velocity(mean, logs))
 
     def squared_dist(self, start: Normals, end: Normals) -> Array:
         mean, logs, _ = reduction.principal(start, end)

@@ -12,8 +12,7 @@ from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.numerics.arithmetic import ratio
 from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Pull
-from geomstats_warped.numerics.matrices.principal import dual_frame
-from geomstats_warped.numerics.matrices.stacks import split, transform
+from geomstats_warped.numerics.matrices.stacks import dual_frame, split, transform
 from geomstats_warped.numerics.normal import flow_adjoint, index_form, legs, reduction, shortest
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array, put, take
@@ -58,7 +57,10 @@ def _prepare(start: Normals, end: Normals, chain: legs.Chain) -> _Geodesics:
         require(error < MAX_ERROR, UNSTABLE, ConvergenceError)
     frame = chain.first @ turn
     return _Geodesics(
-        tables, frame, dual_frame(start.cov, frame).mT, dual_frame(end.cov, chain.last)
+        tables,
+        frame,
+        dual_frame(start.cov.inverse, frame).mT,
+        dual_frame(end.cov.inverse, chain.last),
     )
 
 

@@ -103,4 +103,4 @@ def geodesic(mean: Array, logs: Array) -> Solution:
 
 def velocity(mean: Array, logs: Array) -> tuple[Array, Array]:
     """Return the velocities (x, B) at N(0, I) of the shortest geodesics to those normals."""
-    return compression.solve(_solve, mean, logs, True)[1:]
+    return geodesic(mean, logs)[1:]
