@@ -119,3 +119,12 @@ def test_estimators_take_tensors():
     assert NORMALS.metric.norm(NORMALS.metric.log(points, mean).mean(0), mean) < 1e-9
     expected = learning.KMeans(NORMALS, 2, random_state=0).fit(points.numpy()).labels_
     assert_allclose(learning.KMeans(NORMALS, 2, random_state=0).fit(points).labels_, expected)
+
+
+def test_tangent_coordinates_hold_the_same_array_for_tensors():
+    points = torch.as_tensor(NORMALS.random_point(6)).float()
+    found, expected = (
+        learning.TangentCoordinates(NORMALS).fit(X).base_point_ for X in (points, points.numpy())
+    )
+    assert type(found) is np.ndarray
+    assert_allclose(found, expected, rtol=1e-14)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from geomstats_warped._base import batching, foreign
 from geomstats_warped._base.arguments import as_finite
+from geomstats_warped._base.autodiff import detached
 from geomstats_warped._base.family import Family
 from geomstats_warped._base.items import from_rows, shape_of
 from geomstats_warped.learning import _windows
@@ -172,7 +173,7 @@ class TangentCoordinates(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stor
         """Find the mean of the points `X`."""
         check_features(self, X)
         if self.base_point is None:
-            mean = KarcherMean(self.space).fit(X, sample_weight=sample_weight)
+            mean = KarcherMean(self.space).fit(detached(X), sample_weight=sample_weight)
             self.base_point_ = mean.estimate_
         else:
             given = load_one(self.space, self.base_point, "base_point")[0]
