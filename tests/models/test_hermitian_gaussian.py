@@ -208,3 +208,13 @@ def test_the_ends_of_a_long_geodesic_are_its_length_apart(n, length):
     start[:, -1] *= 0.3
     end = metric.exp(length * metric.random_unit_tangent_vec(start), start)
     assert_allclose(metric.dist([start, end], [end, start]), length, rtol=1e-11)
+
+
+def test_the_divergence_has_the_same_gradient_by_either_mean_in_opposite_units():
+    """At equal σ it is symmetric in the means."""
+    space, units = Gaussians(HPDMatrices(3)), np.array([1e-6, 1e6, 1.0])
+    means, scales = space.unpack(space.random_point(2))[0], np.outer(units, units)
+    a, b = space.pack([means[0] * scales, means[1] / scales], 0.5)
+    by_second, by_first = kl_gradients(space, a, b)[1], kl_gradients(space, b, a)[0]
+    found, expected = (space.unpack(gradient)[0] / scales for gradient in (by_second, by_first))
+    assert_allclose(found, expected, atol=1e-9 * np.abs(expected).max())

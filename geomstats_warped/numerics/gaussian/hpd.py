@@ -71,7 +71,7 @@ class HPDFactor(Factor):
         logs, (drift, drift_slope) = _once(halves), self._drifts(sigma)
         by_logs = (2 * logs + hpd_shift.surplus_gradient(logs, drift)).repeat(2, axis=1)
         by_mean, by_other = map(
-            cast(HPD, geometry).lower, by_matrices(mean, halves, frame, by_logs)
+            cast(HPD, geometry).lower, by_matrices(mean, other, halves, frame, by_logs)
         )
         value = dot(logs, logs) + hpd_shift.surplus(logs, drift)
         return Excess(value, by_mean, by_other, 2 / sigma * hpd_shift.surplus(logs, drift_slope))

@@ -77,12 +77,16 @@ def _scales(n: int) -> Array:
     return np.array([[n**2], [n**2], [4 * n**3], [16 * n**4]])
 
 
-def by_matrices(mean: State, halves: Array, frame: Array, by_logs: Array) -> tuple[Array, Array]:
+def by_matrices(
+    mean: State, other: State, halves: Array, frame: Array, by_logs: Array
+) -> tuple[Array, Array]:
     """Turn derivatives by the log eigenvalues, 2 · `halves`, into those by both matrices."""
+    # Each dual frame comes from its own matrix, so that it keeps its digits in any units.
     dual = dual_frame(mean.inverse, frame)
+    other_dual = dual_frame(other.inverse, frame * np.exp(halves)[:, None])
     by_mean, by_other = (
         linalg.sym(linalg.from_spectrum(values, axes)).reshape(len(frame), -1)
-        for values, axes in ((-by_logs, dual), (by_logs, dual * np.exp(-halves)[:, None]))
+        for values, axes in ((-by_logs, dual), (by_logs, other_dual))
     )
     return by_mean, by_other
 
@@ -135,7 +139,7 @@ class SPDFactor(Factor):
         _, halves, frame = diagonalize(mean, other, with_frame=True)
         dilation = 2 * halves.mean(axis=1, keepdims=True)
         shape, by_logs, by_sigma = self._shape_slopes(2 * halves - dilation, sigma)
-        by_mean, by_other = by_matrices(mean, halves, frame, by_logs + 2 * dilation)
+        by_mean, by_other = by_matrices(mean, other, halves, frame, by_logs + 2 * dilation)
         return Excess(self.n * dilation[:, 0] ** 2 + shape, by_mean, by_other, by_sigma)
 
     def _shape_slopes(self, logs: Array, sigma: Array) -> tuple[Array, Array, Array]:
