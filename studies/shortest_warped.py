@@ -15,8 +15,8 @@ from scipy.optimize import minimize
 
 import geomstats_warped as gw
 
-#: A length that is off by more than the first share is wrong; a point or a vector, the second.
-WRONG, WRONG_VECTOR = 1e-9, 1e-7
+#: A result that is off by more than this share of the length is wrong.
+WRONG = 1e-9
 #: Ends are drawn with log σ up to this far from 0.
 SPREAD = 2.5
 
@@ -106,9 +106,8 @@ def triangles(warped, count):
     return each(excess, start, end, other, 10 ** rng.uniform(-5, 0, (count, 1)))
 
 
-def both_ends(warped, count):
-    """Check that a geodesic splits its length, and carries its velocity to that at the end."""
-    metric = warped.metric
+def mismatch(metric, start, end):
+    """Check that geodesics split their lengths, and carry their velocities to those at the end."""
 
     def error(start, end):
         length, (early, late) = (
@@ -123,7 +122,25 @@ def both_ends(warped, count):
         )
         return np.max(errors, axis=0) / length
 
-    return each(error, warped.points(count), warped.points(count, 300))
+    return each(error, start, end)
+
+
+def both_ends(warped, count):
+    """Check far pairs, whose geodesics linger in valleys."""
+    return mismatch(warped.metric, warped.points(count), warped.points(count, 300))
+
+
+def equal_valleys(n_fibers, count, rng):
+    """Check far pairs where each β is periodic, so that valleys tie, and σ has a finite range."""
+    betas = [
+        lambda r, wave=wave: 2 + (0.5 + wave[0]) * np.cos(3 * r + 7 * wave[1])
+        for wave in rng.uniform(size=(n_fibers, 2))
+    ]
+    space = gw.WarpedManifold([Euclidean(1)] * n_fibers, lambda r: 1, betas, scale_range=(0, 12))
+    start, end = np.zeros((2, count, n_fibers + 1))
+    start[:, -1], end[:, -1] = rng.uniform(2.5, 9.5, (2, count))
+    end[:, :-1] = 10 ** rng.uniform(0.5, 2.3, (count, n_fibers))
+    return mismatch(space.metric, start, end)
 
 
 def polygon_length(betas, start, end, rng, n_starts=6, n_sides=60):
@@ -179,14 +196,9 @@ def three_sphere(count, rng):
 FAMILIES = {known_ends: 200, near_ties: 4, triangles: 40, both_ends: 20, polygons: 2}
 
 
-def limit(family):
-    """Return the error above which a result of this family is wrong."""
-    return WRONG_VECTOR if family is both_ends else WRONG
-
-
-def report(name, errors, most=WRONG):
+def report(name, errors):
     """Print a row of the table, and return its number of failures."""
-    cells = len(errors), np.sum(errors > most), np.isnan(errors).sum()
+    cells = len(errors), np.sum(errors > WRONG), np.isnan(errors).sum()
     worst = max(np.nanmax(errors), 0)
     print(f"| {name} |", " | ".join(f"{c:,}" for c in cells), f"| {worst:.0e} |", flush=True)
     return sum(cells[1:])
@@ -195,7 +207,8 @@ def report(name, errors, most=WRONG):
 def survey(n_fibers, seed):
     """Return the errors of every family on one warping."""
     warped = Warped(n_fibers, np.random.default_rng([n_fibers, seed]))
-    return [family(warped, count) for family, count in FAMILIES.items()]
+    errors = {family.__name__: family(warped, count) for family, count in FAMILIES.items()}
+    return errors | {"equal valleys": equal_valleys(n_fibers, 20, warped.rng)}
 
 
 def main(n_warpings=50):
@@ -204,9 +217,9 @@ def main(n_warpings=50):
     failures = 0
     for n_fibers in (1, 2, 3):
         found = Parallel(-1)(delayed(survey)(n_fibers, seed) for seed in range(n_warpings))
-        for family, errors in zip(FAMILIES, zip(*found, strict=True), strict=True):
-            name = f"{family.__name__.replace('_', ' ')}, k = {n_fibers}"
-            failures += report(name, np.concatenate(errors), limit(family))
+        for name in found[0]:
+            errors = np.concatenate([each_family[name] for each_family in found])
+            failures += report(f"{name.replace('_', ' ')}, k = {n_fibers}", errors)
     return failures + report("S³, k = 2", three_sphere(3000, np.random.default_rng(0)))
 
 

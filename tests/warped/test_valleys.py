@@ -97,16 +97,37 @@ def test_three_sphere_on_random_pairs():
 @pytest.mark.parametrize("family", study.FAMILIES, ids=lambda family: family.__name__)
 def test_a_slice_of_the_study(family, n_fibers):
     warped = study.Warped(n_fibers, np.random.default_rng([n_fibers, 1000]))
-    assert family(warped, max(1, study.FAMILIES[family] // 4)).max() < study.limit(family)
+    assert family(warped, max(1, study.FAMILIES[family] // 4)).max() < study.WRONG
 
 
-@pytest.mark.parametrize(("n_fibers", "seed", "row"), [(2, 14, None), (2, 48, None), (3, 20, 20)])
-def test_geodesics_that_linger_in_several_valleys(n_fibers, seed, row):
+@pytest.mark.parametrize(("n_fibers", "seed"), [(2, 14), (2, 48), (3, 6), (3, 20)])
+def test_geodesics_that_linger_in_several_valleys(n_fibers, seed):
     warped = study.Warped(n_fibers, np.random.default_rng([n_fibers, seed]))
-    a, b, metric = warped.points(30), warped.points(30, 300), warped.metric
-    a, b = (a, b) if row is None else (a[[row]], b[[row]])
-    early, late = np.moveaxis(metric.geodesic(a, b)([0.5, 0.5 + 1e-14]), 1, 0)
-    assert np.all(metric.norm(late - early, early) < study.WRONG_VECTOR * metric.dist(a, b))
+    assert study.both_ends(warped, 20).max() < 1e-10
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        (2.586182267277453, [89.34305298461497, 68.78549087741344, 7.567606388164548]),
+        (4.788348857687648, [64.55108081174659, 85.87223583600647, 7.881970918947184]),
+        (6.299100916200215, [31.57145816649969, 61.8955227176426, 6.587458054226629]),
+    ],
+)
+def test_valleys_of_equal_depth(start, end):
+    """The first two share their time among equal valleys. The last searches a flat end."""
+    betas = [lambda r: 2 + np.cos(3 * r), lambda r: 2 + np.sin(3 * r)]
+    bounded, free = (
+        gw.WarpedManifold([LINE] * 2, one, betas, scale_range=limits).metric
+        for limits in ((0, 12), None)
+    )
+    a, b = np.array([[0, 0, start]]), np.array([end])
+    assert study.mismatch(bounded, a, b) < 1e-10
+    assert_allclose(bounded.dist(a, b), free.dist(a, b), rtol=1e-11)
+
+
+def test_both_halves_share_time_alike_among_equal_valleys():
+    assert study.equal_valleys(3, 20, np.random.default_rng([3, 23])).max() < study.WRONG
 
 
 @pytest.mark.parametrize("offset", 10.0 ** np.arange(-16, -5))

@@ -280,6 +280,8 @@ class Engine(Profile):
         travels = np.zeros((*changes.shape, self.n_parts))
         setup = *solver.allocate(self._tables, self._n_stops), self._tables
         memory = flow.allocate(self._tables)
+        # A walk rescales its path, and the walk from the other end must share time alike.
+        found = found._replace(paths=found.paths.copy())
         kernels.walk(*setup, *found, memory, walks, shares, changes, travels, vectors)
         return Stations(self._shifted(sigma[:, None], changes, walks["status"][:, None]), travels)
 

@@ -35,8 +35,6 @@ MIN_GAP = 1e-28
 #: A turn of V that is lost in rounding can make a drop negative, or zero. Its size then
 #: stands in for it, down to this R², which no true node has.
 LEAST_SQUARE = 1e-40
-#: The gap of any peak but the highest is a difference of heights, with this rounding.
-GAP_NOISE = 2e-15
 #: A path can turn at a peak if V falls this many least gaps before its slope changes.
 SHARP = 1e4
 #: Within this share of a stride, the series about a peak is exact to rounding.
@@ -119,10 +117,9 @@ def start_leg(tables: Tables, route: Route, peak: int, direction: float) -> Leg:
     is_end = peak == 0 or peak == route.path.n_stops - 1
     series[1] = max(series[1], 0.0) if is_end else 0.0
     slope, stop.bend = series[1], series[2]
-    least = MIN_GAP if peak == route.path.highest else GAP_NOISE
     straight = slope / stop.bend if stop.bend > 0 else np.inf
-    if stop.gap <= least:
-        stop.gap = 0.0 if slope * min(straight, 1.0) > SHARP * least else least
+    if stop.gap <= MIN_GAP:
+        stop.gap = 0.0 if slope * min(straight, 1.0) > SHARP * MIN_GAP else MIN_GAP
     stop.is_smooth = slope**2 < stop.gap * stop.bend
     scale = straight
     if stop.gap > 0:

@@ -25,7 +25,9 @@ from geomstats_warped.numerics.warped.tables import RATE, evaluate, locate, stri
 #: rounding about as much.
 HOP = 8.0
 #: The speed at a smooth peak is nearly exponential in its time, so few steps find it.
-MAX_HURRIES = 4
+MAX_RETIMINGS = 4
+#: Waiting at a peak bends the path by its speed there. This angle is the solver's own kink.
+MAX_JUMP = 2e-13
 
 #: The end that a walk starts from and its rise there; the time so far; the next share
 #: to visit; and how following its hops ended.
@@ -161,20 +163,27 @@ def _pass(plan: Itinerary, heading: float, side: float) -> None:
 def _share_time(solver: Solver) -> None:
     """Give each peak the time that is left for it.
 
-    Waiting cannot take much time away, so a smooth peak is passed faster instead.
+    A smooth peak is passed more slowly or faster, until the wait that is left is harmless.
     """
     route = solver.route
     route.path.max_tail = integrals.VELOCITY_TAIL
     find_stops(solver.tables, route)
-    for done in range(MAX_HURRIES + 1):
+    for done in range(MAX_RETIMINGS + 1):
         integrals.sweep(solver.tables, route, solver.nodes)
-        solve_step(route, solver.newton)
-        hurries = False
-        for j in few(route.path.n_stops if done < MAX_HURRIES else 0):
+        if done == 0:
+            solve_step(route, solver.newton)
+        is_retimed = False
+        for j in few(route.path.n_stops):
             stop = route.stops[j]
-            if stop.decay * stop.extra_time < -LONG_WAIT:
-                stop.gap, hurries = stop.gap * math.exp(-2 * stop.decay * stop.extra_time), True
-        if not hurries:
+            if done == 0:
+                stop.total_time = stop.time + stop.extra_time
+            else:
+                stop.extra_time = stop.total_time - stop.time
+            exponent = -stop.decay * stop.extra_time
+            is_off = exponent > LONG_WAIT or math.sqrt(stop.gap) * abs(exponent) > MAX_JUMP
+            if is_off and done < MAX_RETIMINGS:
+                stop.gap, is_retimed = stop.gap * math.exp(2 * exponent), True
+        if not is_retimed:
             break
 
 

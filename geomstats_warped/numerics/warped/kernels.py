@@ -86,12 +86,14 @@ def prove(
     blank = lay_out(room, memory, tables)
     for row in range(len(paths)):
         solver, path = _load(blank, paths[row], dists, squares, row), paths[row]
-        known = path.depth_below, path.depth_above, path.gap, path.inner_gap, path.length
+        known = path.depth_below, path.depth_above, path.length
+        gaps = path.gap, path.inner_gap, path.first_gap, path.last_gap
         path.is_new = search.improve(search_room, records, solver, extremes)
         if path.is_new:
             store(squares, row, solver.route.squares)
         else:
-            path.depth_below, path.depth_above, path.gap, path.inner_gap, path.length = known
+            path.depth_below, path.depth_above, path.length = known
+            path.gap, path.inner_gap, path.first_gap, path.last_gap = gaps
 
 
 @kernel

@@ -34,7 +34,7 @@ LONG_WAIT = 0.1
 LAMBERT_STEPS = 5
 #: A line search ends at this share of its first slope.
 LINE_SHARE = 1e-3
-MAX_PASSES, MAX_LINE_STEPS = 20, 80
+MAX_PASSES, CLOSING_PASSES, MAX_LINE_STEPS = 40, 4, 80
 
 
 class Newton(NamedTuple):
@@ -143,8 +143,8 @@ def _settle(route: Route, newton: Newton, j: int) -> float:
 
 
 @compiled
-def _joint_step(route: Route, newton: Newton) -> None:
-    """Move all times along Newton's direction, to the minimum on that line."""
+def _joint_step(route: Route, newton: Newton, most: float) -> None:
+    """Move all times by at most `most` Newton steps, towards the minimum on that line."""
     stops, normals, system, pull = route.stops, newton.normals, newton.system, newton.pull
     count = pull.rows
     for q in few(count):
@@ -168,7 +168,7 @@ def _joint_step(route: Route, newton: Newton) -> None:
         if stops[j].is_limit:
             stops[j].change -= stops[j].weight * dot(row(normals, j), pull)
 
-    t = _line_minimum(route, newton, dot(pull, pull))
+    t = min(_line_minimum(route, newton, dot(pull, pull)), most)
     for j in few(route.path.n_stops):
         if stops[j].is_limit and t > 0:
             _spend(route, newton, j, t * stops[j].change)
@@ -233,7 +233,8 @@ def solve_step(route: Route, newton: Newton) -> None:
 
     for done in range(MAX_PASSES):
         if done:
-            _joint_step(route, newton)
+            # Peaks that are alike trade time without end, and long steps unsettle the rest.
+            _joint_step(route, newton, np.inf if done < MAX_PASSES - CLOSING_PASSES else 1.0)
         _settle(route, newton, path.highest)
         moved = 0.0
         for j in few(path.n_stops):

@@ -32,6 +32,10 @@ BELOW, ABOVE = -1.0, 1.0
 MIN_STEP = 1e-5
 #: The search for the next turn resumes this share of a stride past the last one.
 HOP = 1e-10
+#: The gap of any peak but the highest is a difference of heights, with this rounding.
+GAP_NOISE = 2e-15
+#: A gap that Newton's method predicted stands, if the heights agree with it this closely.
+AGREEMENT = 16 * GAP_NOISE
 
 PATH = record(
     # The problem, from s = start to start + width, and its route.
@@ -42,6 +46,9 @@ PATH = record(
     # The gap that the highest peak is to have, and how much more if it is not an end.
     gap=float,
     inner_gap=float,
+    # The gaps that the first and the last peak are to have.
+    first_gap=float,
+    last_gap=float,
     n_stops=int,
     n_peaks=int,
     highest=int,
@@ -68,6 +75,8 @@ STOP = record(
     below_start=float,
     above_end=float,
     is_peak=bool,
+    # Whether its gap is known below the rounding of V.
+    is_resolved=bool,
     # V, dV/ds, −½d²V/ds², 1 − V, and whether V is a parabola at the scale of the gap.
     height=float,
     slope=float,
@@ -90,6 +99,8 @@ STOP = record(
     # After the step: the gap, and the time spent waiting.
     next_gap=float,
     wait=float,
+    # In a walk: its time and its extra time together.
+    total_time=float,
 )
 
 
@@ -156,7 +167,8 @@ def _turn_in_piece(series: Matrix, start: float, end: float, sign: float) -> flo
         if sign * second < 0 and past > start:
             x = min(past, max(start, x - first / second))
             first, second = _derivatives(series, x)
-    return x
+    # Among wiggles of rounding, Newton's method may go back to the last turn, for ever.
+    return x if sign * second < 0 and sign * first <= noise else past
 
 
 @compiled(forceinline=True)
@@ -203,6 +215,36 @@ def past(tables: Tables, turn: float) -> float:
 def _place(stop: Any, level: float, below_start: float, above_end: float, is_peak: bool) -> None:
     stop.level, stop.below_start, stop.above_end = level, below_start, above_end
     stop.is_peak = is_peak
+
+
+@compiled(forceinline=True)
+def outer_peaks(route: Route) -> tuple[Any, Any]:
+    """Return the first and the last peak. Peaks and troughs alternate."""
+    stops, last = route.stops, route.path.n_stops - 1
+    return stops[0 if stops[0].is_peak else 1], stops[last if stops[last].is_peak else last - 1]
+
+
+@compiled(forceinline=True)
+def _resolve_gaps(route: Route) -> None:
+    """Give the outer peaks their predicted gaps, and the others no less than the noise.
+
+    A speed is the root of a gap, so heights give it to half of the digits, whereas the
+    time spent near the peak gives it in full. That matters only where the route turns or
+    ends: it passes the other peaks on both sides, and the two errors cancel.
+    """
+    path = route.path
+    first, last = outer_peaks(route)
+    for j in few(path.n_stops):
+        route.stops[j].is_resolved = j == path.highest
+    if path.n_peaks > 1:
+        for stop, predicted in ((first, path.first_gap), (last, path.last_gap)):
+            stop.is_resolved = True
+            if abs(stop.gap - predicted) < AGREEMENT:
+                stop.gap = predicted
+    for j in few(path.n_stops):
+        stop = route.stops[j]
+        if stop.is_peak and not stop.is_resolved:
+            stop.gap = max(stop.gap, GAP_NOISE)
 
 
 @compiled
@@ -257,4 +299,5 @@ def find_stops(tables: Tables, route: Route) -> bool:
     for q in few(tables.n_parts):
         route.squares[q] *= scale
     path.gap *= scale
+    _resolve_gaps(route)
     return True

@@ -7,9 +7,8 @@ import numpy as np
 
 from geomstats_warped.numerics.compiled.jit import compiled
 from geomstats_warped.numerics.compiled.matrix import few
-from geomstats_warped.numerics.warped.integrals import GAP_NOISE
 from geomstats_warped.numerics.warped.newton import Newton, dot, row, speed_after
-from geomstats_warped.numerics.warped.route import Route
+from geomstats_warped.numerics.warped.route import GAP_NOISE, Route, outer_peaks
 
 #: A step changes a momentum by at most this factor.
 MAX_FACTOR = 1e3
@@ -47,20 +46,15 @@ def _predict_stop(stop: Any, skew: float, damping: float) -> float:
 @compiled(forceinline=True)
 def predict(route: Route, newton: Newton, damping: float) -> float:
     """Predict every stop, and return the largest error that the step leaves."""
-    error, lost, n_tied = 0.0, 0.0, 0
+    error = 0.0
     for j in few(route.path.n_stops):
         stop = route.stops[j]
         stop.next_gap, stop.wait = stop.gap, 0.0
         if stop.is_limit:
             own = _predict_stop(stop, dot(row(route.skews, j), newton.step), damping)
-            n_tied += stop.is_peak and stop.gap < 4 * GAP_NOISE
-            is_noise = abs(stop.next_gap - stop.gap) < 4 * GAP_NOISE and (own < 1 or stop.decay > 0)
-            if stop.is_peak and not is_noise:
-                error = max(error, own)
-            elif j == route.path.highest:
-                lost = own
-    # Only a peak that stands alone has a gap that is known below the noise of V.
-    return error if n_tied > 1 else max(error, lost)
+            if stop.is_resolved or abs(stop.next_gap - stop.gap) > 4 * GAP_NOISE:
+                error = max(error, own if stop.is_peak else 0.0)
+    return error
 
 
 @compiled(forceinline=True)
@@ -101,6 +95,8 @@ def take(route: Route, newton: Newton, damping: float, length: float) -> float:
         gain += stop.wait * stop.gap / 4
         stop.gap = stop.next_gap
         path.gap = min(path.gap, stop.gap) if stop.is_limit else path.gap
+    first, last = outer_peaks(route)
+    path.first_gap, path.last_gap = first.gap, last.gap
     if 0 < path.highest < path.n_stops - 1:
         # An inner peak moves with the step, and so may stay highest by its square.
         path.inner_gap = min(
