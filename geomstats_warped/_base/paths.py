@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from geomstats_warped._base import batching, items
 from geomstats_warped._base.arguments import as_finite
 from geomstats_warped._base.autodiff import any_framework, detached, differentiable, is_traced
+from geomstats_warped._base.batching import Operand
 from geomstats_warped.numerics import adjoint, ends
 from geomstats_warped.numerics.rows import Array
 
@@ -59,6 +60,32 @@ def from_velocity(metric: Any, start: Any, velocity: Any) -> Path:
     return path
 
 
+def _stations(metric: Any, kernel: Callable[..., Array], operands: list[Operand], t: Any) -> Array:
+    """Apply a kernel that takes the operands and then all the times."""
+    times = as_finite(t, "t").ravel()
+    tail = items.stacked(len(times), metric._shape)
+    footprint = len(times) * metric._geometry.footprint
+    return batching.apply(lambda *own: kernel(*own, times), operands, tail, footprint, costly=True)
+
+
+def _by_length(metric: Any, first: Operand, last: Operand) -> Path:
+    """Return geodesics that are followed from their starts, unless they are long."""
+    geometry, shape = metric._geometry, metric._shape
+    velocity = batching.apply(
+        geometry.log, [first, last], shape, geometry.footprint, costly=geometry.is_costly
+    )
+    operands = [first, batching.plain(velocity, "velocity", shape), last]
+    is_long = functools.partial(ends.is_long, geometry)
+    if (
+        geometry.safe_length < math.inf
+        and batching.apply(is_long, operands[:2], (), geometry.size).any()
+    ):
+        return functools.partial(
+            _stations, metric, functools.partial(ends.geodesic, geometry), operands
+        )
+    return functools.partial(_follow, metric, first.array(shape), velocity)
+
+
 def between(metric: Any, start: Any, end: Any) -> Path:
     """Return the shortest geodesics between points."""
     geometry, shape = metric._geometry, metric._shape
@@ -69,23 +96,14 @@ def between(metric: Any, start: Any, end: Any) -> Path:
             metric._points(detached(end), "end_point"),
         )
     )
-    velocity = batching.apply(
-        geometry.log, [first, last], shape, geometry.footprint, costly=geometry.is_costly
-    )
-    operands = [first, batching.plain(velocity, "velocity", shape), last]
-    is_long = functools.partial(ends.is_long, geometry)
-    some_long = (
-        geometry.safe_length < math.inf
-        and batching.apply(is_long, operands[:2], (), geometry.size).any()
-    )
+    if geometry.safe_length == 0:
+        batching.validate([first, last])
+        points_at = functools.partial(_stations, metric, geometry.long_geodesic, [first, last])
+    else:
+        points_at = _by_length(metric, first, last)
 
     def forward(_start: Any, _end: Any, t: Any) -> Array:
-        if not some_long:
-            return _follow(metric, first.array(shape), velocity, detached(t))
-        times = as_finite(t, "t").ravel()
-        kernel, footprint = functools.partial(ends.geodesic, geometry, times), geometry.footprint
-        tail = items.stacked(len(times), shape)
-        return batching.apply(kernel, operands, tail, len(times) * footprint, costly=True)
+        return points_at(detached(t))
 
     def backward(cotangent: Array, _: Array, _start: Any, _end: Any, t: Any) -> list[Array]:
         times = as_finite(t, "t").ravel()

@@ -12,7 +12,7 @@ def is_long(geometry: Geometry, start: State, velocity: Array) -> Array:
     return geometry.inner(start, velocity, velocity) > geometry.safe_length**2
 
 
-def geodesic(geometry: Geometry, times: Array, start: State, velocity: Array, end: State) -> Array:
+def geodesic(geometry: Geometry, start: State, velocity: Array, end: State, times: Array) -> Array:
     """Return the points at these times, of shape (rows, times, size)."""
     points, long = (
         np.empty((len(velocity), len(times), geometry.size)),
