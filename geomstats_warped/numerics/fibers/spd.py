@@ -119,8 +119,8 @@ class SPD(Geometry):
         return self._diagonal(frame, 2 * logs)
 
     def squared_dist(self, start: Factored, end: Factored) -> Array:
-        logs = 2 * diagonalize(start, end).logs
-        return dot(logs, logs)
+        log_spectrum = 2 * diagonalize(start, end).logs
+        return dot(log_spectrum, log_spectrum)
 
     def exp_pullback(
         self, state: Factored, velocity: Array, covector: Array
@@ -151,10 +151,10 @@ class SPD(Geometry):
     def part_squared_dists(self, start: Factored, end: Factored) -> Array:
         if self.n_parts == 1:
             return super().part_squared_dists(start, end)
-        logs = 2 * diagonalize(start, end).logs
-        mean = logs.mean(axis=1)
-        logs -= mean[:, None]
-        return np.column_stack([self.n * mean**2, dot(logs, logs)])
+        log_spectrum = 2 * diagonalize(start, end).logs
+        mean = log_spectrum.mean(axis=1)
+        log_spectrum -= mean[:, None]
+        return np.column_stack([self.n * mean**2, dot(log_spectrum, log_spectrum)])
 
     def part_inner(self, state: Factored, left: Array, right: Array) -> Array:
         if self.n_parts == 1:

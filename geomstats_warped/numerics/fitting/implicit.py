@@ -40,13 +40,13 @@ def pullback(
         return (weights[:, None] @ rows.reshape(*weights.shape, -1))[:, 0]
 
     with rows_of(owners):
-        logs, pull = base.log_pullback(starts, base.prepare(samples.reshape(len(owners), -1)))
-    distances = np.sqrt(base.inner(starts, logs, logs)).reshape(weights.shape)
+        offsets, pull = base.log_pullback(starts, base.prepare(samples.reshape(len(owners), -1)))
+    distances = np.sqrt(base.inner(starts, offsets, offsets)).reshape(weights.shape)
     alpha, betas = geometry.profile.scales(laws.sigma)
     beta = betas.max(axis=1)
     f = kernel.derivatives(distances, weights, laws.sigma, beta)
 
-    force = total(f.attraction[:, None] * logs)
+    force = total(f.attraction[:, None] * offsets)
     strength = np.sqrt(base.inner(laws.location, force, force))
     holds = (f.cusp * shares).reshape(weights.shape)
     is_held = holds.any(axis=1)
@@ -68,10 +68,10 @@ def pullback(
     def differentiate(vectors: Array) -> tuple[Array, Array, Array]:
         """Return ⟨λ, scoreᵢ⟩, its derivative by each sample, and Hλ."""
         shift, rescale = vectors[owners, :-1], vectors[owners, -1]
-        toward = base.inner(starts, shift, logs)
+        toward = base.inner(starts, shift, offsets)
         radial = f.stiffening * toward + f.coupling * rescale
         with rows_of(owners):
-            by_start, by_end = pull(f.attraction[:, None] * shift + radial[:, None] * logs)
+            by_start, by_end = pull(f.attraction[:, None] * shift + radial[:, None] * offsets)
         by_sigma = total(f.coupling * toward - f.score_slope * rescale)
         image = np.hstack([-base.flat(laws.location, total(by_start)), by_sigma])
         return f.attraction * toward + f.score * rescale, by_end, image

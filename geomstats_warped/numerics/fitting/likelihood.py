@@ -67,15 +67,15 @@ class Likelihood:
         squares = [self.base.squared_dist(take(self._state(c), owners), state) for c in columns]
         return np.sqrt(squares).reshape(len(columns), *samples.shape[:2]).swapaxes(0, 1)
 
-    def _logs(self, location: State, samples: Array) -> tuple[Array, Array]:
+    def _offsets(self, location: State, samples: Array) -> tuple[Array, Array]:
         """Return the logarithms of the samples at one location for each set, and their norms."""
         if self.is_flat:
-            logs = samples - location[:, None]
-            return logs, norm(logs)
+            offsets = samples - location[:, None]
+            return offsets, norm(offsets)
         start = take(location, np.arange(len(samples)).repeat(samples.shape[1]))
-        logs = self.base.log(start, self._state(samples))
-        r = np.sqrt(self.base.inner(start, logs, logs))
-        return logs.reshape(samples.shape), r.reshape(samples.shape[:2])
+        offsets = self.base.log(start, self._state(samples))
+        r = np.sqrt(self.base.inner(start, offsets, offsets))
+        return offsets.reshape(samples.shape), r.reshape(samples.shape[:2])
 
     def loss(self, r: Array, sigma: Array, weights: Array) -> Array:
         """Return losses from distances (..., n) and scales (...); infinite off the support."""
@@ -94,7 +94,7 @@ class Likelihood:
         location against the pull of the others, with the slope of that corner.
         """
         (state, sigma), weights = laws, sets.weights
-        (logs, r), (alpha, beta) = self._logs(state, sets.samples), self.rates(sigma)
+        (offsets, r), (alpha, beta) = self._offsets(state, sets.samples), self.rates(sigma)
         least = np.maximum(MIN_RADIUS / beta, self.resolution(state))[:, None]
         loss, is_central = self.loss(r, sigma, weights), r <= least
         # Outside the support there is no slope, and looking for one takes long.
@@ -103,7 +103,7 @@ class Likelihood:
             np.where(weights > 0, weights * self.law.slope(apart, sigma[:, None], by), 0.0)
             for by in (0, 1)
         )
-        force = np.einsum("sn,sni->si", np.where(is_central, 0.0, -by_r / apart), logs)
+        force = np.einsum("sn,sni->si", np.where(is_central, 0.0, -by_r / apart), offsets)
         if is_central.any():
             hold = np.maximum(-dot(by_r, is_central), 0.0)
             strength = np.sqrt(self.base.inner(state, force, force))

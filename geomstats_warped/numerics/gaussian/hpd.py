@@ -48,11 +48,11 @@ class HPDFactor(Factor):
         return np.stack([flat_cumulants(1, sigma), shape], axis=1)
 
     def draw(self, sigma: Array, rng: np.random.Generator) -> Array:
-        n, logs = self.n, hpd_sampling.log_eigenvalues(self.n, sigma, rng)
+        n, log_spectrum = self.n, hpd_sampling.log_eigenvalues(self.n, sigma, rng)
         # The phases that QR leaves on the columns do not matter here.
         noise = realification.to_complex(rng.standard_normal((len(sigma), n, 2 * n)))
         unitary = np.linalg.qr(noise)[0]
-        return realification.to_coordinates(unitary * logs[:, None] @ unitary.conj().mT)
+        return realification.to_coordinates(unitary * log_spectrum[:, None] @ unitary.conj().mT)
 
     def _drifts(self, sigma: Array) -> Array:
         """Return the vectors m of `hpd_shift`, and their derivatives by log σ²."""
@@ -61,20 +61,26 @@ class HPDFactor(Factor):
         return sums - sums[:, :, ::-1]
 
     def excess(self, geometry: Geometry, mean: State, other: State, sigma: Array) -> Array:
-        logs = _once(diagonalize(mean, other).logs)
-        return dot(logs, logs) + hpd_shift.surplus(logs, self._drifts(sigma)[0])
+        log_spectrum = _once(diagonalize(mean, other).logs)
+        return dot(log_spectrum, log_spectrum) + hpd_shift.surplus(
+            log_spectrum, self._drifts(sigma)[0]
+        )
 
     def excess_gradients(
         self, geometry: Geometry, mean: State, other: State, sigma: Array
     ) -> Excess:
         _, halves, frame = diagonalize(mean, other, with_frame=True)
-        logs, (drift, drift_slope) = _once(halves), self._drifts(sigma)
-        by_logs = (2 * logs + hpd_shift.surplus_gradient(logs, drift)).repeat(2, axis=1)
-        by_mean, by_other = map(
-            cast(HPD, geometry).lower, by_matrices(mean, other, halves, frame, by_logs)
+        log_spectrum, (drift, drift_slope) = _once(halves), self._drifts(sigma)
+        by_spectrum = (2 * log_spectrum + hpd_shift.surplus_gradient(log_spectrum, drift)).repeat(
+            2, axis=1
         )
-        value = dot(logs, logs) + hpd_shift.surplus(logs, drift)
-        return Excess(value, by_mean, by_other, 2 / sigma * hpd_shift.surplus(logs, drift_slope))
+        by_mean, by_other = map(
+            cast(HPD, geometry).lower, by_matrices(mean, other, halves, frame, by_spectrum)
+        )
+        value = dot(log_spectrum, log_spectrum) + hpd_shift.surplus(log_spectrum, drift)
+        return Excess(
+            value, by_mean, by_other, 2 / sigma * hpd_shift.surplus(log_spectrum, drift_slope)
+        )
 
 
 def _once(halves: Array) -> Array:

@@ -14,7 +14,7 @@ turns the second term, the surplus, into
     2 ∫ (E W(N_b) − E W(N_0)) du,    W(k) = −(m₀ + … + m_{k−1}) ≥ 0,
 
 where N_b counts the heads of n coins with chances pᵢ = 1/(1 + exp(bᵢ − u)) = 1 − qᵢ.
-Below, `logs` is b, in falling order and of any sum, and `drift` is m.
+Below, `log_spectrum` is b, in falling order and of any sum, and `drift` is m.
 """
 
 from collections.abc import Callable, Iterator
@@ -38,13 +38,13 @@ MAX_NUMBERS = 2**19
 NEAR_SPAN, NEAR_NODES = 1.0, 6
 
 
-def _integrals(integrand: Callable[[Array, Array, Array], Array], logs: Array) -> Array:
+def _integrals(integrand: Callable[[Array, Array, Array], Array], log_spectrum: Array) -> Array:
     """Integrate n − 1 functions of the row numbers, p and q. Arrays are (coins, rows, nodes)."""
-    count, n = logs.shape
-    panels = np.ceil((np.ptp(logs, axis=1) + 2 * REACH) / (STEP * PANEL)).astype(int)
+    count, n = log_spectrum.shape
+    panels = np.ceil((np.ptp(log_spectrum, axis=1) + 2 * REACH) / (STEP * PANEL)).astype(int)
     owners = np.arange(count).repeat(panels)
     places = np.arange(len(owners)) - (panels.cumsum() - panels)[owners]
-    heights, result = (logs - logs[:, -1:]).T, np.zeros((count, n - 1))
+    heights, result = (log_spectrum - log_spectrum[:, -1:]).T, np.zeros((count, n - 1))
     for start in range(0, len(owners), size := max(1, MAX_NUMBERS // (n * n * PANEL))):
         rows, place = owners[start : start + size], places[start : start + size]
         u = STEP * (PANEL * place[:, None] + np.arange(PANEL)) - REACH
@@ -64,7 +64,7 @@ def _head_counts(p: Array, q: Array) -> Iterator[Array]:
         yield law
 
 
-def surplus_gradient(logs: Array, drift: Array) -> Array:
+def surplus_gradient(log_spectrum: Array, drift: Array) -> Array:
     """Return the derivatives ∂ᵢ of `surplus` by b.
 
     They sum to 0. For neighbours i and k, with N the heads among the other coins,
@@ -84,30 +84,37 @@ def surplus_gradient(logs: Array, drift: Array) -> Array:
             ahead = low + high
         return found
 
-    steps = -2 * np.expm1(np.diff(logs, axis=1)) * _integrals(integrand, logs)
+    steps = -2 * np.expm1(np.diff(log_spectrum, axis=1)) * _integrals(integrand, log_spectrum)
     gradient = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0)))
     return gradient - gradient.mean(axis=1, keepdims=True)
 
 
-def _far_surplus(logs: Array, drift: Array) -> Array:
+def _far_surplus(log_spectrum: Array, drift: Array) -> Array:
     def integrand(rows: Array, p: Array, q: Array) -> Array:
         *_, law = _head_counts(p, q)
         return law[1:-1]
 
-    n, k = logs.shape[1], np.arange(1, logs.shape[1])
-    return 2 * dot(n / (k * (n - k)) - _integrals(integrand, logs), drift.cumsum(axis=1)[:, :-1])
+    n, k = log_spectrum.shape[1], np.arange(1, log_spectrum.shape[1])
+    return 2 * dot(
+        n / (k * (n - k)) - _integrals(integrand, log_spectrum), drift.cumsum(axis=1)[:, :-1]
+    )
 
 
-def _near_surplus(logs: Array, drift: Array) -> Array:
-    rule, logs = legendre.rule(NEAR_NODES), logs - logs.mean(axis=1, keepdims=True)
-    slopes = np.column_stack([dot(logs, surplus_gradient(t * logs, drift)) for t in rule.nodes])
+def _near_surplus(log_spectrum: Array, drift: Array) -> Array:
+    rule, log_spectrum = (
+        legendre.rule(NEAR_NODES),
+        log_spectrum - log_spectrum.mean(axis=1, keepdims=True),
+    )
+    slopes = np.column_stack(
+        [dot(log_spectrum, surplus_gradient(t * log_spectrum, drift)) for t in rule.nodes]
+    )
     return (slopes * rule.weights).sum(axis=1)
 
 
-def surplus(logs: Array, drift: Array) -> Array:
+def surplus(log_spectrum: Array, drift: Array) -> Array:
     """Return what the excess has over |b|². It is linear in `drift`."""
-    result, near = np.empty(len(logs)), np.ptp(logs, axis=1) < NEAR_SPAN
+    result, near = np.empty(len(log_spectrum)), np.ptp(log_spectrum, axis=1) < NEAR_SPAN
     for rows, method in (near, _near_surplus), (~near, _far_surplus):
         if rows.any():
-            result[rows] = method(logs[rows], drift[rows])
+            result[rows] = method(log_spectrum[rows], drift[rows])
     return result

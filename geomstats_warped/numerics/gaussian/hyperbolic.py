@@ -132,9 +132,9 @@ class HyperbolicFactor(Factor):
         def integral(integrand: directions.Integrand) -> Array:
             def weighted(rows: Array, z: Array) -> Array:
                 own = sigma[rows, None]
-                logs = self._log_weight(own, mode[rows, None], own * z)
+                log_weights = self._log_weight(own, mode[rows, None], own * z)
                 # Rounding may put the first node below r = 0.
-                return np.exp(np.fmax(logs, -np.inf) - z * z / 2) * integrand(rows, z)
+                return np.exp(np.fmax(log_weights, -np.inf) - z * z / 2) * integrand(rows, z)
 
             tolerance = directions.RADIAL_TOLERANCE
             return directions.integral(weighted, panels, laws, tolerance, 0 * mode)

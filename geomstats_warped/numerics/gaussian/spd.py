@@ -63,8 +63,8 @@ def log_pfaffian(n: int, sigma: float) -> Array:
 
 @functools.lru_cache(maxsize=32)
 def _pfaffian_table(n: int) -> PPoly:
-    def columns(logs: Array) -> Array:
-        return np.transpose([log_pfaffian(n, sigma) for sigma in np.exp(logs)]) / _scales(n)
+    def columns(log_sigma: Array) -> Array:
+        return np.transpose([log_pfaffian(n, sigma) for sigma in np.exp(log_sigma)]) / _scales(n)
 
     table = tabulate(columns, *LOG_RANGE, SPARSE)
     if table is None or tuple(table.edges[[0, -1]]) != LOG_RANGE:
@@ -98,8 +98,10 @@ class SPDFactor(Factor):
         self.n, self.dims = n, (1, n * (n + 1) // 2 - 1)
 
     def _pfaffian(self, sigma: Array) -> Array:
-        logs = np.log(sigma)
-        return np.where(logs < LOG_RANGE[1], _pfaffian_table(self.n)(logs).T * _scales(self.n), 0.0)
+        log_sigma = np.log(sigma)
+        return np.where(
+            log_sigma < LOG_RANGE[1], _pfaffian_table(self.n)(log_sigma).T * _scales(self.n), 0.0
+        )
 
     def cumulants(self, sigma: Array) -> Array:
         n = self.n
@@ -113,16 +115,18 @@ class SPDFactor(Factor):
         narrow_rate = self.cumulants(sigma)[0, 1] + self.dims[1] / 2 * np.log(
             np.maximum(slack, 0) / (2 * np.pi)
         )
-        logs = spd_sampling.log_eigenvalues(n, sigma, narrow_rate, self._pfaffian(sigma)[0], rng)
+        log_spectrum = spd_sampling.log_eigenvalues(
+            n, sigma, narrow_rate, self._pfaffian(sigma)[0], rng
+        )
         # The signs that QR leaves on the columns do not matter here.
         rotations = np.linalg.qr(rng.standard_normal((len(sigma), n, n)))[0]
-        return linalg.to_coordinates(linalg.from_spectrum(logs, rotations))
+        return linalg.to_coordinates(linalg.from_spectrum(log_spectrum, rotations))
 
     def excess(self, geometry: Geometry, mean: State, other: State, sigma: Array) -> Array:
-        logs = 2 * diagonalize(mean, other).logs
-        dilation = logs.mean(axis=1)
-        logs -= dilation[:, None]
-        squares = dot(logs, logs)
+        log_spectrum = 2 * diagonalize(mean, other).logs
+        dilation = log_spectrum.mean(axis=1)
+        log_spectrum -= dilation[:, None]
+        squares = dot(log_spectrum, log_spectrum)
         if self.n == 2:
             # Matrices of determinant 1 form a hyperbolic plane of curvature −½.
             shape = 2 * HyperbolicFactor(2).excess_at(squares / 2, sigma / np.sqrt(2))
@@ -130,7 +134,7 @@ class SPDFactor(Factor):
             shape = squares * self.cumulants(sigma)[1, 1] / self.dims[1]
             for row in np.flatnonzero(squares > QUADRATIC_BELOW**2):
                 with rows_of(range(row, row + 1)):
-                    shape[row] *= spd_shift.over_second_order(self, sigma[row], logs[row])
+                    shape[row] *= spd_shift.over_second_order(self, sigma[row], log_spectrum[row])
         return self.n * dilation**2 + shape
 
     def excess_gradients(
@@ -142,17 +146,17 @@ class SPDFactor(Factor):
         by_mean, by_other = by_matrices(mean, other, halves, frame, by_logs + 2 * dilation)
         return Excess(self.n * dilation[:, 0] ** 2 + shape, by_mean, by_other, by_sigma)
 
-    def _shape_slopes(self, logs: Array, sigma: Array) -> tuple[Array, Array, Array]:
+    def _shape_slopes(self, log_spectrum: Array, sigma: Array) -> tuple[Array, Array, Array]:
         """Return the excess for log eigenvalues of sum 0, and its derivatives by them and by σ."""
-        squares = dot(logs, logs)
+        squares = dot(log_spectrum, log_spectrum)
         if self.n == 2:
             value, slope, by_sigma = HyperbolicFactor(2).excess_slopes(squares / 2, sigma / 2**0.5)
-            return 2 * value, 2 * slope[:, None] * logs, 2**0.5 * by_sigma
+            return 2 * value, 2 * slope[:, None] * log_spectrum, 2**0.5 * by_sigma
         _, c1, c2, _ = self.cumulants(sigma)[:, 1]
-        # These are the second-order term and its derivatives by the logs and by log σ.
-        found = np.column_stack([squares, 2 * logs, squares * (c2 / c1 - 2)])
+        # These are the second-order term and its derivatives by `log_spectrum` and by log σ.
+        found = np.column_stack([squares, 2 * log_spectrum, squares * (c2 / c1 - 2)])
         for row in np.flatnonzero(squares > QUADRATIC_BELOW**2):
             with rows_of(range(row, row + 1)):
-                found[row] = spd_shift.corrected(self, sigma[row], logs[row], found[row])
+                found[row] = spd_shift.corrected(self, sigma[row], log_spectrum[row], found[row])
         found *= (c1 / self.dims[1])[:, None]
         return found[:, 0], found[:, 1:-1], found[:, -1] / sigma

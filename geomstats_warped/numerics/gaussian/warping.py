@@ -58,12 +58,12 @@ class GaussianWarping(Warping):
 
     def kl_slopes(self, sigma_a: Array, sigma_b: Array) -> tuple[Array, Array]:
         """Return the derivatives of `kl_divergence` by both scales."""
-        logs = 2 * log_ratio(sigma_a, sigma_b)
+        log_gain = 2 * log_ratio(sigma_a, sigma_b)
         # The two divergences add up to (η_b − η_a)(ψ′_b − ψ′_a), and do not cancel.
         both = self.kl_divergence(sigma_a, sigma_b) + self.kl_divergence(sigma_b, sigma_a)
         return (
-            self.cumulants(sigma_a)[2].sum(axis=0) * np.expm1(logs) / (2 * sigma_a),
-            ratio(2 * both, np.expm1(-logs) * sigma_b),
+            self.cumulants(sigma_a)[2].sum(axis=0) * np.expm1(log_gain) / (2 * sigma_a),
+            ratio(2 * both, np.expm1(-log_gain) * sigma_b),
         )
 
     def scale_for(self, mean_square: Array) -> Array:

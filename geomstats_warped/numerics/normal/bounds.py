@@ -135,10 +135,10 @@ class Detour:
         self._factor = basis * np.exp(logs / 2)[:, None]
         self._change = linalg.from_spectrum(np.expm1(logs), basis)
 
-    def lengths(self, logs: Array, rows: Array) -> tuple[Array, Array]:
-        """Return the lengths for D = diag(exp logs), and their gradients."""
-        shift, shrink = self._shift[rows], np.exp(-logs / 2)
-        change = self._change[rows] - np.expm1(logs)[:, None] * np.eye(logs.shape[1])
+    def lengths(self, log_d: Array, rows: Array) -> tuple[Array, Array]:
+        """Return the lengths for D = diag(exp log_d), and their gradients."""
+        shift, shrink = self._shift[rows], np.exp(-log_d / 2)
+        change = self._change[rows] - np.expm1(log_d)[:, None] * np.eye(log_d.shape[1])
         values, basis = stacks.eigh(change * linalg.outer(shrink, shrink))
         spread = np.log1p(values)
         wide = _is_wide(values)
@@ -146,19 +146,19 @@ class Detour:
             basis[wide], std, _ = stacks.svd((shrink[:, :, None] * self._factor[rows])[wide])
             spread[wide] = 2 * np.log(std)
 
-        legs = np.column_stack([univariate(shift, logs[:, 0]), logs[:, 1:] / ROOT_2])
+        legs = np.column_stack([univariate(shift, log_d[:, 0]), log_d[:, 1:] / ROOT_2])
         first, second = norm(legs), norm(spread) / ROOT_2
         gradient = legs / ROOT_2
         gradient[:, 0] *= -half_plane.heading(
-            ROOT_2, 1 / shrink[:, 0], -np.expm1(logs[:, 0] / 2), shift
+            ROOT_2, 1 / shrink[:, 0], -np.expm1(log_d[:, 0] / 2), shift
         )[0]
         back = linalg.matvec(basis * basis, spread) / 2
         return first + second, ratio(gradient, first[:, None]) - ratio(back, second[:, None])
 
     def _shortest_first_leg(self) -> Array:
-        logs = np.zeros(self._factor.shape[:2])
-        logs[:, 0] = np.log1p(self._shift**2 / 2)
-        return logs
+        log_d = np.zeros(self._factor.shape[:2])
+        log_d[:, 0] = np.log1p(self._shift**2 / 2)
+        return log_d
 
     def upper_3(self) -> Array:
         """Return the length for the D that makes the first leg shortest."""
@@ -167,8 +167,8 @@ class Detour:
     def upper_2(self) -> Array:
         """Return the least length over D; it is convex in log D."""
 
-        def objective(logs: Array, rows: Array) -> descent.Slope:
-            value, gradient = self.lengths(logs, rows)
+        def objective(log_d: Array, rows: Array) -> descent.Slope:
+            value, gradient = self.lengths(log_d, rows)
             return descent.Slope(value, -gradient, value / 2, value)
 
         start, everyone = self._shortest_first_leg(), np.arange(len(self._shift))
