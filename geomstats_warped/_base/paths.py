@@ -98,7 +98,9 @@ def between(metric: Any, start: Any, end: Any) -> Path:
     )
     if geometry.safe_length == 0:
         batching.validate([first, last])
-        points_at = functools.partial(_stations, metric, geometry.long_geodesic, [first, last])
+        points_at: Path = functools.partial(
+            _stations, metric, geometry.long_geodesic, [first, last]
+        )
     else:
         points_at = _by_length(metric, first, last)
 
