@@ -57,7 +57,9 @@ def _frozen_space(space: Any, metric: Any) -> Any:
     if isinstance(metric, gw.MultivariateNormalMetric):
         return gw.MultivariateNormalDistributions(space.sample_dim)
     other = copy.copy(space)
-    other.metric = copy.copy(metric)
+    # A part of the metric that refers to the space is copied with it. The others are shared.
+    shared = [part for part in vars(metric).values() if getattr(part, "_space", None) is not space]
+    other.metric = copy.deepcopy(metric, {id(part): part for part in shared} | {id(space): other})
     other.metric._space = other
     if type(space) is NFoldManifold:
         other.base_manifold = _frozen(space.base_manifold)

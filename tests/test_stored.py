@@ -12,6 +12,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import cloudpickle
 import joblib
@@ -285,6 +286,15 @@ def test_arguments_are_stored_as_they_were_at_construction():
     for space in spaces:
         X = space.random_point(2)
         assert reloaded(space).metric.dist(*X) == space.metric.dist(*X)
+
+
+def test_a_part_of_a_metric_does_not_keep_the_original_space():
+    base = SPDMatrices(2)
+    base.metric.part = SimpleNamespace(_space=base, metric=base.metric)
+    space = gw.RiemannianGaussianDistributions(base)
+    base.added_later = lambda: None
+    X = space.random_point(2)
+    assert reloaded(space).metric.dist(*X) == space.metric.dist(*X)
 
 
 def test_threads_may_be_the_first_to_use_a_loaded_space():
