@@ -16,10 +16,16 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from geomstats.geometry.euclidean import Euclidean
+from geomstats.geometry.hpd_matrices import HPDMatrices
+from geomstats.geometry.hyperboloid import Hyperboloid
+from geomstats.geometry.hypersphere import Hypersphere
 from geomstats.geometry.manifold import Manifold
 from geomstats.geometry.nfold_manifold import NFoldManifold
+from geomstats.geometry.poincare_ball import PoincareBall
 from geomstats.geometry.product_manifold import ProductManifold, ProductRiemannianMetric
 from geomstats.geometry.scalar_product_metric import ScalarProductMetric
+from geomstats.geometry.spd_matrices import SPDMatrices
 
 import geomstats_warped as gw
 from geomstats_warped import _migration
@@ -30,6 +36,12 @@ from geomstats_warped._base.scaling import scaled_methods
 FORMAT = 2
 #: Constructors set these, but they can be replaced, so they are stored and not derived.
 LINKS = "metric", "_space", "underlying_metric", "scale"
+#: geomstats' standard spaces, and the attributes that hold their constructors' arguments.
+_STANDARD: dict[type, tuple[str, ...]] = {
+    **dict.fromkeys([Euclidean, Hypersphere, Hyperboloid, PoincareBall], ("dim",)),
+    **dict.fromkeys([SPDMatrices, HPDMatrices], ("n",)),
+    NFoldManifold: ("base_manifold", "n_copies"),
+}
 #: Threads that are first to use a loaded object may each build it; only one result is kept.
 _ADOPTING = threading.Lock()
 
@@ -45,6 +57,16 @@ def is_current(state: dict[str, Any]) -> bool:
     return number == FORMAT
 
 
+def _completed(space: Any) -> Any:
+    """Return a standard space anew, with what it lacks if an older geomstats pickled it."""
+    names = _STANDARD.get(type(space))
+    if names is None:
+        return space
+    other = type(space)(*(getattr(space, name) for name in names), equip=False)
+    vars(other).update(vars(space))
+    return other
+
+
 def _frozen_space(space: Any, metric: Any) -> Any:
     """Return a space of its own that has this metric."""
     if isinstance(metric, ScalarProductMetric):
@@ -57,12 +79,13 @@ def _frozen_space(space: Any, metric: Any) -> Any:
     if isinstance(metric, gw.MultivariateNormalMetric):
         return gw.MultivariateNormalDistributions(space.sample_dim)
     other = copy.copy(space)
+    if type(space) is NFoldManifold:
+        other.base_manifold = _frozen(space.base_manifold)
+    other = _completed(other)
     # A part of the metric that refers to the space is copied with it. The others are shared.
     shared = [part for part in vars(metric).values() if getattr(part, "_space", None) is not space]
     other.metric = copy.deepcopy(metric, {id(part): part for part in shared} | {id(space): other})
     other.metric._space = other
-    if type(space) is NFoldManifold:
-        other.base_manifold = _frozen(space.base_manifold)
     # On geomstats' main branch this renews `connection`, which refers to the metric.
     return other.equip_with_metric(other.metric)
 
@@ -132,7 +155,9 @@ class Stored:
         base = self._recorded_class()
         # An abstract base can be built only as the subclass that completes it.
         twin = object.__new__(type(self) if inspect.isabstract(base) else base)
-        base.__init__(twin, **self._given_arguments(), equip=False)
+        # Freezing again completes the spaces that an older geomstats pickled.
+        arguments = {name: _frozen(value) for name, value in self._given_arguments().items()}
+        base.__init__(twin, **arguments, equip=False)
         return twin
 
     def _finish_loading(self) -> None:
@@ -203,7 +228,7 @@ class StoredMetric(Stored):
     _space: Any
 
     def _build_twin(self) -> Any:
-        return self._recorded_class()(self._space, **self._given_arguments())
+        return self._recorded_class()(_completed(self._space), **self._given_arguments())
 
     def __mul__(self, scalar: float) -> Any:
         """Multiply inner products by a positive number, and so lengths by its root."""

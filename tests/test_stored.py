@@ -297,6 +297,20 @@ def test_a_part_of_a_metric_does_not_keep_the_original_space():
     assert reloaded(space).metric.dist(*X) == space.metric.dist(*X)
 
 
+@pytest.mark.parametrize("name", ["gaussian_spd", "gaussian_stack", "student", "mahalanobis"])
+def test_a_space_of_geomstats_may_lack_an_attribute_that_is_newer_than_its_pickle(name):
+    class Older(pickle.Pickler):
+        def reducer_override(self, value):
+            if type(value) not in (SPDMatrices, Euclidean):
+                return NotImplemented
+            state = {key: item for key, item in vars(value).items() if key != "shape"}
+            return object.__new__, (type(value),), state
+
+    (space, X), file = cases.build(name), io.BytesIO()
+    Older(file).dump(space)
+    assert pickle.loads(file.getvalue()).metric.dist(*X) == space.metric.dist(*X)
+
+
 def test_threads_may_be_the_first_to_use_a_loaded_space():
     space, X = cases.build("student")
     other = reloaded(space)
