@@ -16,8 +16,9 @@ class ComplexShape(tuple[int, ...]):
 def is_complex(space: Any) -> bool:
     """Tell whether something is a space of geomstats whose points are complex arrays."""
     # geomstats 2.8.0 says so by a base class, which its main branch has replaced by a flag.
-    bases = (base.__name__ for base in type(space).__mro__)
-    return "ComplexManifold" in bases or bool(getattr(space, "complex_repr", False))
+    # Hermitian matrices that 2.8.0 pickled have neither there.
+    bases = {base.__name__ for base in type(space).__mro__}
+    return bool(bases & {"ComplexManifold", "HPDMatrices"} or getattr(space, "complex_repr", False))
 
 
 def shape_of(space: Any) -> Shape:

@@ -29,8 +29,8 @@ RIVALS = [
 @pytest.mark.parametrize("row", RIVALS, ids=lambda row: f"{row['dist']:.3f}")
 def test_the_shortest_of_several_geodesics(row):
     metric, a, b = from_origin(row["mean"], row["std"])
-    assert_allclose(metric.dist([a, b], [b, a]), row["dist"], rtol=1e-9)
-    assert_allclose(metric.norm(metric.log([b, a], [a, b]), [a, b]), row["dist"], rtol=1e-9)
+    assert_allclose(metric.dist([a, b], [b, a]), row["dist"], rtol=1e-10)
+    assert_allclose(metric.norm(metric.log([b, a], [a, b]), [a, b]), row["dist"], rtol=1e-10)
 
 
 def projected_tensors(rng):
