@@ -215,6 +215,16 @@ class Geometry(Workload, ABC):
         """A sectional curvature that sets the first step towards a mean; 0 if none is known."""
         return TYPICAL_CURVATURE if self.is_hadamard and self.constant_curvature != 0 else 0.0
 
+    @property
+    def injectivity_radius(self) -> float:
+        """A length up to which every geodesic is a shortest one; 0 if none is known."""
+        return np.inf if self.is_hadamard else 0.0
+
+    @property
+    def independent_factors(self) -> tuple[Geometry, ...]:
+        """Geometries whose means, side by side, are the means of this one."""
+        return (self,)
+
     def centroid(self, points: Array, average: Any) -> Array:
         """Return cheap centres of groups, whose weights are the rows of `average`.
 

@@ -47,6 +47,10 @@ class Product(Geometry):
     def typical_curvature(self) -> float:
         return min(f.typical_curvature for f in self.factors)
 
+    @property
+    def independent_factors(self) -> tuple[Geometry, ...]:
+        return tuple(own for f in self.factors for own in f.independent_factors)
+
     def _each(self, method: str, *arguments: Any) -> list[Any]:
         """Call a method of every factor on its share of the states and the rows."""
 

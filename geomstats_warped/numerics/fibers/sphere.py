@@ -68,6 +68,7 @@ class Sphere(SpaceForm):
     """Unit vectors of ℝ^size. Vectors that are not tangent are projected."""
 
     constant_curvature = 1
+    injectivity_radius = np.pi
 
     def __init__(self, size: int):
         self.size, self.dim = size, size - 1

@@ -95,6 +95,10 @@ class Weighted(Geometry):
     def typical_curvature(self) -> float:
         return self._base.typical_curvature / self._betas.max() ** 2
 
+    @property
+    def independent_factors(self) -> tuple[Geometry, ...]:
+        return self._base.independent_factors
+
     def centroid(self, points: Array, average: Any) -> Array:
         return self._base.centroid(points, average)
 

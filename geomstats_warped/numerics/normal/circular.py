@@ -68,6 +68,7 @@ class CircularGeometry(NormalGeometry):
 
     typical_curvature = NormalGeometry.typical_curvature / 2
     safe_length = ROOT_2 * NormalGeometry.safe_length
+    injectivity_radius = ROOT_2 * NormalGeometry.injectivity_radius
 
     def __init__(self, n: int):
         super().__init__(n)

@@ -25,6 +25,8 @@ class NormalGeometry(Geometry):
     is_open = is_costly = True
     typical_curvature = TYPICAL_CURVATURE
     safe_length = legs.LEG_ANGLE * 2**0.5
+    #: Observed, not derived: geodesics meet again from a length of about 11.9.
+    injectivity_radius = 11.0
 
     def __init__(self, n: int):
         self.n, self.size, self.dim = n, n + n * n, n + n * (n + 1) // 2
