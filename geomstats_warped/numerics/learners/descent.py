@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics.arithmetic import dot, generic_direction, norm, ratio
+from geomstats_warped.numerics.arithmetic import dot, generic_direction, norm
 from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.rows import Array, put, take
@@ -51,18 +51,23 @@ class Descent(NamedTuple):
 type Objective = Callable[[State, Array], Slope]
 
 
-def _direction(
-    downhill: Array, compliance: Array, steps: list[Array], changes: list[Array]
-) -> Array:
-    """Apply the two-loop recursion. A pair of zeros has no effect."""
-    result, loops = downhill.copy(), []
-    for step, change in zip(steps[::-1], changes[::-1], strict=True):
-        inverse = ratio(np.ones(len(step)), dot(step, change))
-        loops.append((step, change, inverse, inverse * dot(step, result)))
-        result -= loops[-1][3][:, None] * change
+class _Secant(NamedTuple):
+    """Steps, the changes of the gradient over them, and 1 / (step · change); or all zeros."""
+
+    step: Array
+    change: Array
+    inverse: Array
+
+
+def _direction(downhill: Array, compliance: Array, history: list[_Secant]) -> Array:
+    """Apply the two-loop recursion. A secant of zeros has no effect."""
+    result, alphas = downhill.copy(), []
+    for step, change, inverse in reversed(history):
+        alphas.append(inverse * dot(step, result))
+        result -= alphas[-1][:, None] * change
     result *= compliance[:, None]
-    for step, change, inverse, alpha in loops[::-1]:
-        result += (alpha - inverse * dot(change, result))[:, None] * step
+    for step, change, inverse in history:
+        result += (alphas.pop() - inverse * dot(change, result))[:, None] * step
     return result
 
 
@@ -91,21 +96,22 @@ def minimize(
     converged = slopes <= tol * (here.reach if relative else 1.0)
     result = Descent(points, here.value.copy(), slopes, rejections.copy(), converged)
     unshaken = jolt & (here.reach > noise)
-    steps: list[Array] = []
-    changes: list[Array] = []
+    history: list[_Secant] = []
+    is_prepared = True
     for _ in range(max_iter):
         going = (unshaken | ~result.converged[rows]) & (rejections < MAX_REJECTIONS)
         if not going.all():
             if not going.any():
                 break
             rows, here, rejections, unshaken = take((rows, here, rejections, unshaken), going)
-            steps, changes = [s[going] for s in steps], [c[going] for c in changes]
-        step = _direction(here.downhill, here.compliance, steps, changes)
+            history, is_prepared = [take(secant, going) for secant in history], False
+        step = _direction(here.downhill, here.compliance, history)
         step *= (np.fmin(1.0, here.reach / norm(step)) * 0.25**rejections)[:, None]
         if unshaken.any():
             step += np.outer(JOLT * unshaken * here.reach, generic_direction(step.shape[1]))
         with rows_of(rows):
-            state = geometry.prepare(points[rows])
+            if not is_prepared:
+                state = geometry.prepare(points[rows])
             trial = geometry.exp(state, geometry.unwhiten(state, step))
             state = geometry.prepare(trial)
         there = objective(state, rows)
@@ -113,16 +119,17 @@ def minimize(
 
         better = there.value <= here.value + (NOISE + JOLT * unshaken) * np.abs(here.value)
         change = here.downhill - found
-        convex = better & (dot(step, change) > 0)
-        steps = [*steps[1 - HISTORY :], step * convex[:, None]]
-        changes = [*changes[1 - HISTORY :], np.where(convex[:, None], change, 0.0)]
-        compliance = np.where(
-            convex, dot(step, change) / dot(change, change), here.compliance * (1 + better)
-        )
+        bend = dot(step, change)
+        convex = better & (bend > 0)
+        change, inverse = np.where(convex[:, None], change, 0.0), np.where(convex, 1 / bend, 0.0)
+        history = [*history[1 - HISTORY :], _Secant(step * convex[:, None], change, inverse)]
+        compliance = np.where(convex, bend / dot(change, change), here.compliance * (1 + better))
         rejections, unshaken = np.where(better, 0, rejections + 1), unshaken & ~better
-        put(here, better, take(there._replace(downhill=found), better))
-        here = here._replace(compliance=compliance)
-        points[rows[better]] = trial[better]
+        if is_prepared := bool(better.all()):
+            here, points[rows] = Slope(there.value, found, compliance, there.reach), trial
+        else:
+            put(here, better, take(there._replace(downhill=found), better))
+            here, points[rows[better]] = here._replace(compliance=compliance), trial[better]
 
         slopes = norm(here.downhill)
         is_noise = (slopes <= noise[rows]) & (slopes >= result.gradient_norm[rows] / 2)
