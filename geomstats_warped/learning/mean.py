@@ -27,7 +27,7 @@ from geomstats_warped.learning._stored import StoredEstimator
 from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.geometry import Geometry
-from geomstats_warped.numerics.learners import karcher
+from geomstats_warped.numerics.learners import karcher, least_mean
 from geomstats_warped.numerics.learners.descent import Descent
 from geomstats_warped.numerics.rows import Array
 
@@ -38,8 +38,7 @@ def converged_means(data: Data, average: csr_array, tol: float, max_iter: int) -
     """Find the mean of each group that `average` weighs, or raise `RowError` for it."""
     geometry, points, state = data
     start = karcher.centers(geometry, points, average)
-    found = karcher.means(geometry, state, average, start, tol, max_iter)
-    found = karcher.with_restarts(geometry, points, state, average, found, tol, max_iter)
+    found = least_mean.means(geometry, points, state, average, start, tol, max_iter)
     cause = f"the mean did not reach tol = {tol:g} in {max_iter} steps; raise max_iter or tol"
     require(found.converged, cause, ConvergenceError)
     return found
@@ -116,9 +115,12 @@ def _means_of_sets(
 class KarcherMean(StoredEstimator):
     """The point that minimises the weighted mean squared distance.
 
-    It can be the `mean_estimator` of geomstats' learners. Where the space has
-    positive curvature and the points lie far apart, there can be several local minima.
-    On a sphere it returns the best from nine starts; elsewhere, that from one.
+    It can be the `mean_estimator` of geomstats' learners.
+
+    Where geodesics can meet again, points that lie far apart can have several local means.
+    It tests for that, and then returns the best from up to 17 starts. The result is proved to be
+    the global minimum without positive curvature, and on a sphere if all points are within a
+    right angle of it. Elsewhere it is the best that this deterministic search finds.
 
     Parameters
     ----------
@@ -130,7 +132,7 @@ class KarcherMean(StoredEstimator):
     max_iter : int
         After this many steps, a ConvergenceWarning gives the norm reached.
     init_point : array-like, optional
-        Where to start; by default at a closed-form centroid.
+        The only start, with no search. By default the first start is a closed-form centroid.
 
     Attributes
     ----------
@@ -166,13 +168,10 @@ class KarcherMean(StoredEstimator):
         with batching.blame("X", ()):
             if self.init_point is None:
                 start = karcher.centers(geometry, points, average)
+                found = least_mean.means(geometry, points, state, average, start, tol, max_iter)
             else:
                 start = load_one(self.space, self.init_point, "init_point")
-            found = karcher.means(geometry, state, average, start, tol, max_iter)
-            if self.init_point is None:
-                found = karcher.with_restarts(
-                    geometry, points, state, average, found, tol, max_iter
-                )
+                found = karcher.means(geometry, state, average, start, tol, max_iter)
         self.estimate_ = from_rows(found.points[0], shape_of(self.space))
         # geomstats' learners go on to compute with the estimate, in the type of their points.
         if tensors.is_tensor(X):

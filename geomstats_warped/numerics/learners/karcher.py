@@ -10,20 +10,18 @@ from geomstats_warped.numerics.arithmetic import EPS, TINY, generic_direction, n
 from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.learners import conjugate, descent
-from geomstats_warped.numerics.rows import Array, put, take
+from geomstats_warped.numerics.rows import Array, take
 
 #: Rounding alone may leave a gradient as long as so many roundings of the mean.
 ROUNDINGS = 256
-#: Further starts for points that are scattered over a sphere, each of which costs a mean.
-RESTARTS = 8
-#: A restart must lower the cost by more than this share, which rounding cannot.
-TIE = 1e-12
 
 
 def averaging(groups: Array, weights: Array, n_groups: int) -> csr_array:
     """Return the matrix whose product with rows gives each group's weighted mean."""
     shares = weights / np.bincount(groups, weights, n_groups)[groups]
-    return csr_array((shares, (groups, np.arange(len(groups)))), shape=(n_groups, len(groups)))
+    members = np.argsort(groups, kind="stable")
+    firsts = np.searchsorted(groups[members], np.arange(n_groups + 1))
+    return csr_array((shares[members], members, firsts), shape=(n_groups, len(groups)))
 
 
 def one_group(weights: Array) -> csr_array:
@@ -45,10 +43,17 @@ class Pulls:
         average = csr_array((own.data, np.arange(size), own.indptr), shape=(count, size))
         return average, own.indices, np.repeat(np.arange(count), np.diff(own.indptr))
 
+    def members(self, groups: Array) -> Array:
+        """Return the points of some groups, in the order of their rows."""
+        return self._select(groups)[1]
+
+    def _select(self, groups: Array) -> tuple[csr_array, Array, Array]:
+        is_whole = len(groups) == self._average.shape[0]
+        return self._everyone if is_whole else self._rows(self._average[groups])
+
     def __call__(self, centers: State, groups: Array) -> tuple[csr_array, Array, Array, Array]:
         """Return for some groups: averages of rows, rows' owners, logs and their squares."""
-        geometry, is_whole = self._geometry, len(groups) == self._average.shape[0]
-        average, members, owners = self._everyone if is_whole else self._rows(self._average[groups])
+        geometry, (average, members, owners) = self._geometry, self._select(groups)
         logs, squares = np.empty((len(members), geometry.size)), np.empty(len(members))
 
         def task(rows: slice) -> None:
@@ -71,7 +76,7 @@ def centers(geometry: Geometry, points: Array, average: csr_array) -> Array:
     return result
 
 
-def _noise(geometry: Geometry, points: Array) -> Array:
+def noise(geometry: Geometry, points: Array) -> Array:
     """Return the gradient norms that the rounding of these means can explain."""
     errors = points * generic_direction(geometry.size) * np.sqrt(geometry.size)
     moves = geometry.whiten(geometry.prepare(points), geometry.to_tangent(errors, points))
@@ -95,53 +100,27 @@ def means(
     tol: float,
     max_iter: int,
     jolt: bool = True,
+    last_logs: Array | None = None,
 ) -> descent.Descent:
     """Minimise half the mean squared distance of each group, from `start`.
 
     The gradient norm falls to `tol` times the RMS distance, or as far as rounding lets it.
-    `jolt` keeps clear of saddles, where the space can have them.
+    `jolt` keeps clear of saddles, where the space can have them. `last_logs` receives
+    the logarithm of each point, at the last centre that was tried for its group.
     """
     pulls = Pulls(geometry, state, average)
 
     def objective(centers: State, groups: Array) -> descent.Slope:
         mean, _, logs, squares = pulls(centers, groups)
+        if last_logs is not None:
+            last_logs[pulls.members(groups)] = logs
         variance, first_step = mean @ squares, compliance(squares, mean, geometry.typical_curvature)
         return descent.Slope(variance / 2, mean @ logs, first_step, np.sqrt(variance))
 
-    noise, jolt = _noise(geometry, start), jolt and not geometry.is_hadamard
+    floor, jolt = noise(geometry, start), jolt and not geometry.is_hadamard
     return descent.minimize(
-        geometry, objective, start, tol, max_iter, relative=True, noise=noise, jolt=jolt
+        geometry, objective, start, tol, max_iter, relative=True, noise=floor, jolt=jolt
     )
-
-
-def with_restarts(
-    geometry: Geometry,
-    points: Array,
-    state: State,
-    average: csr_array,
-    found: descent.Descent,
-    tol: float,
-    max_iter: int,
-) -> descent.Descent:
-    """On a sphere, restart from some points of each scattered group, and keep the best mean.
-
-    Points within a right angle of a local minimum have no better one (Afsari, 2011).
-    """
-    if geometry.constant_curvature != 1:
-        return found
-    owners = average.tocsc().indices
-    squares = geometry.squared_dist(geometry.prepare(found.points[owners]), state)
-    groups = np.flatnonzero(average @ (squares >= (np.pi / 2) ** 2))
-    own = average[groups]
-    sizes = np.diff(own.indptr)
-    for turn in range(min(RESTARTS, sizes.max(initial=0))):
-        rows = np.flatnonzero(turn < sizes)
-        places = own.indptr[rows] + turn * sizes[rows] // np.minimum(sizes[rows], RESTARTS)
-        with rows_of(groups[rows]):
-            other = means(geometry, state, own[rows], points[own.indices[places]], tol, max_iter)
-        better = other.converged & (other.value < (1 - TIE) * found.value[groups[rows]])
-        put(found, groups[rows[better]], take(other, better))
-    return found
 
 
 def mean_pullback(

@@ -6,7 +6,7 @@ import numpy as np
 
 from geomstats_warped.numerics.failures import rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.learners import karcher, nearest
+from geomstats_warped.numerics.learners import karcher, least_mean, nearest
 from geomstats_warped.numerics.rows import Array, least_per_group, take
 
 #: Steps towards the means once the labels have settled; until then, one.
@@ -95,7 +95,8 @@ class Lloyd:
             np.full(count, np.inf),
             np.zeros((count, len(centers))),
         )
-        previous, at_means = labels - 1, False
+        previous, at_means, state = labels - 1, False, self._cloud.state
+        logs = None if geometry.is_hadamard else np.empty(self._points.shape)
         for iteration in range(max_iter + 1):
             self._assign(geometry.prepare(centers), labels, upper, lower)
             while self._fill_empty(centers, labels, upper, lower):
@@ -110,7 +111,11 @@ class Lloyd:
             start = karcher.centers(geometry, self._points, average) if first else centers[used]
             previous = labels.copy()
             steps = 1 if changed.any() else MEAN_ITERATIONS
-            means = karcher.means(geometry, self._cloud.state, average, start, tol, steps, first)
+            means = karcher.means(geometry, state, average, start, tol, steps, first, logs)
+            if logs is not None and means.converged.all():
+                means = least_mean.improved(
+                    geometry, self._points, state, average, means, logs, tol, MEAN_ITERATIONS
+                )
             at_means = bool(means.converged.all())
             shifts = np.zeros(len(centers))
             shifts[used] = np.sqrt(
