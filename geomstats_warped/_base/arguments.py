@@ -1,5 +1,6 @@
 """Turning what users pass into arrays and numbers, or into clear errors."""
 
+import math
 import numbers
 from typing import Any
 
@@ -114,6 +115,8 @@ def as_count(value: Any, name: str, least: int = 1, most: float = np.inf) -> int
 
 def as_real(value: Any, name: str, least: float = 0.0, most: float = np.inf) -> float:
     """Return a finite number within bounds."""
+    if type(value) is float and math.isfinite(value) and least <= value <= most:
+        return value
     number = as_finite(value, name)
     if number.ndim or not least <= number <= most:
         raise ValueError(f"{name} must be a number from {least} to {most}; got {value!r}.")

@@ -65,7 +65,10 @@ def check_features(estimator: Any, X: Any, fitted: str | None = None, **options:
     space = getattr(estimator, "space", None)
     shapes = shape_of(space) if hasattr(space, "shape") else (), getattr(space, "support_shape", ())
     # scikit-learn checks real arrays only. Ours are checked as they are loaded.
-    options["skip_check_array"] = ComplexShape in map(type, shapes)
+    is_complex = ComplexShape in map(type, shapes)
+    # It has nothing to refuse in a filled table of floats, and is slow to find that out.
+    is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim > 1 and X.size > 0
+    options["skip_check_array"] = is_complex or is_plain
     try:
         validate_data(
             estimator, X, reset=not fitted, allow_nd=True, ensure_all_finite=False, **options
