@@ -62,6 +62,11 @@ class Family(Space, InformationManifoldMixin):
         """Whether a sample of any weight, however small, must lie within a fitted law."""
         return False
 
+    @property
+    def _density_footprint(self) -> int:
+        """Numbers in a working array of `_log_pdf`, for each law and observation."""
+        return self._support.size
+
     def _law(self, points: Array) -> State:
         """Validate points, and return what their densities and samplers need."""
         return self._geometry.prepare(points)
@@ -137,7 +142,9 @@ class Family(Space, InformationManifoldMixin):
                 table[:, rows] = self._log_pdf(whole, seen.load(rows))
 
         if table.size:
-            footprint = min(table.shape) * size + (self.shape[0] if by_law else 0)
+            footprint = min(table.shape) * self._density_footprint + (
+                self.shape[0] if by_law else size
+            )
             chunks.run(
                 task,
                 max(table.shape),

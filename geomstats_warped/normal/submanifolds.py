@@ -195,6 +195,7 @@ class DiagonalNormalDistributions(NormalSubmanifold, ShrinkableFamily):
     """
 
     _geometry: DiagonalGeometry
+    _density_footprint = 1
 
     @recorded
     def __init__(self, sample_dim: int, equip: bool = True):

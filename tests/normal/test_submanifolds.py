@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from geomstats.information_geometry import normal as theirs
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import geomstats_warped as gw
 from tests.catalog import build
@@ -48,3 +49,11 @@ def test_distances_of_geomstats():
     assert_allclose(space.metric.dist(a, b), expected)
     space = gw.FixedCovarianceNormalDistributions([[1.1, 0.9], [0.9, 1.1]])
     assert space.metric.dist([-1, 0], [6, 3]).round(5) == 8.06226
+
+
+@pytest.mark.parametrize(("n", "n_laws", "n_samples"), [(1, 1, 1), (3, 11, 5), (70, 3, 21)])
+def test_diagonal_densities_keep_their_digits_far_from_the_origin(n, n_laws, n_samples, rng):
+    space, std = gw.DiagonalNormalDistributions(n), rng.lognormal(size=(n_laws, n))
+    mean, x = rng.normal(1e12, 1, (n_laws, n)), rng.normal(1e12, 1, (n_samples, n))
+    expected = stats.norm.logpdf(x, mean[:, None], std[:, None]).sum(axis=2)
+    assert_allclose(space.log_pdf(space.pack(mean, std**2), x), expected, rtol=1e-13)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from geomstats_warped.numerics.compiled.jit import kernel, memory
+from geomstats_warped.numerics.compiled.matrix import constant, load, pack_size, store, workspace
 from geomstats_warped.numerics.matrices import linalg
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
@@ -17,18 +19,39 @@ def transform(root: Array, columns: Array) -> Array:
     return root[:, :, None] * columns if root.ndim == 2 else root @ columns
 
 
+@kernel
+def _diagonal_squares(room: Array, means: Array, inverse: Array, x: Array, squares: Array) -> None:
+    """Fill `squares` with ‖(x − mean) / σ‖², for every normal and every row of x."""
+    for first in range(0, len(x), pack_size(room)):
+        sample = load(workspace(room), x, first)
+        for law in range(len(means)):
+            total = constant(sample, 0.0)
+            for i in range(sample.rows):
+                white = (sample[i] - means[law, i]) * inverse[law, i]
+                total += white * white
+            store(squares[law], first, total)
+
+
+def _from_squares(squares: Array, diagonal: Array, log_weights: Array | float = 0.0) -> Array:
+    """Turn squared Mahalanobis distances into log(w p), given the inverse roots' diagonals."""
+    squares *= -0.5
+    squares += (log_weights + np.log(diagonal / np.sqrt(2 * np.pi)).sum(axis=1))[:, None]
+    return squares
+
+
 def centered_log_pdf(inverse: Array, offsets: Array, log_weights: Array | float = 0.0) -> Array:
     """Return log(w p) at columns x − mean, given the inverses of the covariances' roots."""
     white = transform(inverse, offsets)
     diagonal = inverse if inverse.ndim == 2 else linalg.diagonal(inverse)
-    result = np.einsum("kic,kic->kc", white, white)
-    result *= -0.5
-    result += (log_weights + np.log(diagonal / np.sqrt(2 * np.pi)).sum(axis=1))[:, None]
-    return result
+    return _from_squares(np.einsum("kic,kic->kc", white, white), diagonal, log_weights)
 
 
 def log_pdf(mean: Array, inverse: Array, x: Array) -> Array:
     """Return the log density of every normal at every row of x."""
+    if inverse.ndim == 2:
+        squares = np.empty((len(mean), len(x)))
+        _diagonal_squares(memory(1, 1, spare=x.shape[1]), mean, inverse, x, squares)
+        return _from_squares(squares, inverse)
     # Several normals repay turning the samples into columns once.
     return centered_log_pdf(inverse, _offsets(np.asfortranarray(x) if len(mean) > 1 else x, mean))
 
