@@ -34,7 +34,7 @@ from geomstats_warped.numerics import chunks
 from geomstats_warped.numerics.divergence import INFINITE
 from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import Geometry, State
-from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rows import Array, take
 
 #: A table of densities keeps a few rows in each chunk, for its matrix products.
 MAX_TABLE_FOOTPRINT = 2**14
@@ -78,6 +78,10 @@ class Family(Space, InformationManifoldMixin):
     @abstractmethod
     def _score(self, law: State, x: State) -> Array:
         """Return the derivative of the log density by the point, row by row."""
+
+    def _total_score(self, law: State, x: State, weights: Array) -> Array:
+        """Return the weighted sum of the `_score` of one law over the observations."""
+        return weights @ self._score(take(law, np.zeros(len(weights), int)), x)
 
     @abstractmethod
     def _score_by_x(self, law: State, x: State) -> Array:

@@ -1,6 +1,7 @@
 """Online estimation along the natural gradient."""
 
 import contextlib
+import math
 from typing import Any
 
 import numpy as np
@@ -137,13 +138,13 @@ class OnlineNaturalGradient(StoredEstimator):
             block = take(state, slice(start, min(start + room, stop)))
             count = n_rows(block)
             with rows_of(range(start, stop)):
-                laws = take(space._law(origin[None]), np.zeros(count, int))
-                total = total * self.forgetting_factor**count
-                total = total + self._decay(count) @ space._score(laws, block)
+                scores = space._total_score(space._law(origin[None]), block, self._decay(count))
+                total = total * self.forgetting_factor**count + scores
                 here = geometry.prepare(origin[None])
-                step = geometry.sharp(here, total[None])
-                step /= self._total_weight(self.n_samples_seen_ + count)
-                step /= max(1.0, np.sqrt(geometry.inner(here, step, step))[0] / MAX_STEP)
+                score = total / self._total_weight(self.n_samples_seen_ + count)
+                step = geometry.sharp(here, score[None])
+                # A covector times its own vector is their squared length.
+                step /= math.sqrt(max(1.0, step[0] @ score / MAX_STEP**2))
                 self.estimate_ = geometry.exp(here, step)[0]
             self.open_block_ = (origin, total, filled + count) if count < room else None
             self.n_samples_seen_, start = self.n_samples_seen_ + count, start + count

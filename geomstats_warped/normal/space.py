@@ -70,6 +70,9 @@ class MultivariateNormalDistributions(ShrinkableFamily):
     def _score(self, law: Normals, x: Array) -> Array:
         return self._geometry.join(*density.score(law, x))
 
+    def _total_score(self, law: Normals, x: Array, weights: Array) -> Array:
+        return self._geometry.join(*density.total_score(law, x, weights))[0]
+
     def _score_by_x(self, law: Normals, x: Array) -> Array:
         return -density.pull(law, x)
 

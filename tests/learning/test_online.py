@@ -49,3 +49,13 @@ def test_forgetting_follows_a_jump(rng):
     for factor in (0, 1.5):
         with pytest.raises(ValueError, match="forgetting_factor"):
             OnlineNaturalGradient(space, forgetting_factor=factor).fit(x)
+
+
+def test_a_block_of_normal_samples_moves_along_its_mean_natural_gradient(rng):
+    space, x = build("normal2"), rng.normal([1e6, 0], [1, 1e-4], (105, 2))
+    start = space.maximum_likelihood_fit(x[:100])
+    mean, cov = space.unpack(start)
+    offsets = x[100:] - mean
+    step = space.pack(offsets.sum(axis=0), offsets.T @ offsets - 5 * cov) / 105
+    found = OnlineNaturalGradient(space, n_warmup=100).fit(x).estimate_
+    assert space.metric.dist(found, space.metric.exp(step, start)) < 1e-9

@@ -78,6 +78,14 @@ def score(normals: Normals, x: Array) -> tuple[Array, Array]:
     return by_mean, 0.5 * (linalg.outer(by_mean, by_mean) - precision(normals))
 
 
+def total_score(normal: Normals, x: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the weighted sum of the `score` of one normal over the rows of x, as one row."""
+    inverse = normal.cov.inverse[0]
+    pulls = (x - normal.mean) @ inverse.T @ inverse
+    scatter = pulls.T @ (weights[:, None] * pulls)
+    return weights[None] @ pulls, 0.5 * (scatter - weights.sum() * precision(normal))
+
+
 def draw(normals: Normals, count: int, rng: np.random.Generator) -> Array:
     """Return samples, of shape (rows, count, n)."""
     rows, size = normals.mean.shape
