@@ -119,7 +119,7 @@ class KarcherMean(StoredEstimator):
 
     Where geodesics can meet again, points that lie far apart can have several local means.
     It tests for that, and then returns the best from up to 17 starts. The result is proved to be
-    the global minimum without positive curvature, and on a sphere if all points are within a
+    the global minimum on a Hadamard space, and on a sphere if all points are within a
     right angle of it. Elsewhere it is the best that this deterministic search finds.
 
     Parameters
