@@ -170,6 +170,22 @@ def test_log(mean, std, tolerance, rng):
     assert log_error(start, diagonal(mean, std), direction(start, rng)) < tolerance
 
 
+@pytest.mark.parametrize("angle", [10.4, 10.6])
+@pytest.mark.parametrize(
+    ("x", "B"),
+    [
+        ([0.05, -0.03], [[1, 0.02], [0.02, 0.95]]),
+        ([0.05, -0.03], [[-1, 0.02], [0.02, -0.95]]),
+        ([1, 0.5], [[0.1, 0], [0, -0.2]]),
+    ],
+)
+def test_log_on_both_sides_of_the_longest_geodesic_that_is_not_cut(x, B, angle, rng):
+    x, B, start = np.array(x), np.array(B), diagonal([0, 0], [1, 1])
+    velocity = join(x, B) * angle / np.linalg.eigvalsh(B @ B + 2 * np.outer(x, x))[-1] ** 0.5
+    end = exact_exp(exact(start), exact(velocity)).astype(float)
+    assert log_error(start, end, direction(start, rng)) < 1e-11
+
+
 def test_log_between_nearly_singular_covariances(rng):
     start, end = join([0, 0], [[1, 0.9999], [0.9999, 1]]), join([1, 2], [[1, -2], [-2, 4.001]])
     assert log_error(start, end, direction(start, rng)) < 1e-9

@@ -118,6 +118,22 @@ def copy_where(condition: Mask, out: Matrix, source: Matrix) -> None:
 
 
 @compiled
+def add_where(condition: Mask, out: Matrix, factor: Real, matrix: Matrix) -> None:
+    """Add a multiple of `matrix` to `out` in some lanes."""
+    for i in range(out.rows):
+        for j in range(out.columns):
+            out[i, j] = where(condition, out[i, j] + factor * matrix[i, j], out[i, j])
+
+
+@compiled
+def fill(out: Matrix, value: float) -> None:
+    """Set every entry to `value`."""
+    for i in range(out.rows):
+        for j in range(out.columns):
+            out[i, j] = value
+
+
+@compiled
 def set_identity(out: Matrix) -> None:
     """Set `out` to the identity."""
     for i in range(out.rows):

@@ -4,27 +4,28 @@ The normals are a quotient of a symmetric space. There a vector is an n × (n + 
 [V + Z, √2 u], whose skew Z lies along the fibre, and a velocity is N = [B, √2 x]. In the
 singular vectors of N, curvature acts on the symmetric part of the square block by
 z² = (θᵢ − θⱼ)²/4, on its skew part by (θᵢ + θⱼ)²/4, and on the last column by θᵢ²/4.
-With Φ = z coth z and Ψ = z / sinh z, the index form of one leg is the least over Z of
+With Φ = z coth z and Ψ = z / sinh z, a Jacobi field there has J′(0) = ΨJ(1) − ΦJ(0).
 
-    ⟨ξ, Φξ⟩ − 2⟨ξ, Ψη⟩ + ⟨η, Φη⟩ − ⟨Z, ZB⟩ − 2uᵀZx,
+Take a leg with the vectors a and b at its ends, and carry b back to its start. Sliding along the
+fibres is a Killing field κ, with the values Z at the start and T⁻¹ZT⁻ᵀ at the end, N(μ, TTᵀ).
+The index form of the leg is the least over Z of
 
-where ξ is the vector at its start, with Z, and η that at its end, carried back. On one long
-leg this would cancel by a factor e^(2θ). Summed over short ones it is well conditioned.
+    ⟨a, Φa⟩ − 2⟨a, Ψb⟩ + ⟨b, Φb⟩ + 2⟨a, Ψκ(1)⟩ − 2⟨κ(0), Ψb⟩ + ⟨κ(0), Ψκ(1)⟩.
+
+Between equal means the last term is diagonal in the principal axes of the leg, so Z is kept in
+those. That diagonal preconditions conjugate gradients, which solve for all legs together.
 
 A field has the shape (rows, 2 legs + 1, n, n + 1): the vectors at the nodes, and between
 each two the Z of their leg.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
-from geomstats_warped.numerics.arithmetic import TINY, generic_direction, norm
+from geomstats_warped.numerics.arithmetic import generic_direction, norm
 from geomstats_warped.numerics.chunks import interruptibly
 from geomstats_warped.numerics.compiled import dense
 from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE, compiled, kernel, memory
-from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
+from geomstats_warped.numerics.compiled.lanes import Real, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
     Workspace,
@@ -37,9 +38,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.matrices import stacks
-from geomstats_warped.numerics.matrices.linalg import matvec, outer
-from geomstats_warped.numerics.normal.flow import Motion, flow
+from geomstats_warped.numerics.normal.leg_tables import Leg, leg_of
 from geomstats_warped.numerics.rows import Array
 
 #: Conjugate gradients stop at this residual, for data of norm 1. Rounding leaves as much.
@@ -48,39 +47,6 @@ RESIDUAL = 1e-14
 ITERATIONS = 150
 #: A force of this norm is balanced to seven digits, in half the iterations.
 PROBE = 1e-7
-
-
-class Leg(NamedTuple):
-    """One leg, in the eigenvectors of its G².
-
-    `velocity` is N, and `axes` its rows at length 1. A vector b at the end is carried back
-    to `turn` b `wide_turn`ᵀ. `middle` is the covariance halfway. `own` is Φ and `across` is
-    Ψ: for the symmetric part on and above the diagonal, the skew part below, then the column.
-    """
-
-    velocity: Matrix
-    axes: Matrix
-    turn: Matrix
-    middle: Matrix
-    own: Matrix
-    across: Matrix
-    wide_turn: Matrix
-
-
-@compiled
-def _leg(table: Matrix, k: int) -> Leg:
-    """Return views of leg k; a table holds its fields one under another."""
-    n = table.columns - 1
-    part = rows(table, k * (7 * n + 1), 7 * n + 1)
-    return Leg(
-        rows(part, 0, n),
-        rows(part, n, n),
-        columns(rows(part, 2 * n, n), 0, n),
-        columns(rows(part, 3 * n, n), 0, n),
-        rows(part, 4 * n, n),
-        rows(part, 5 * n, n),
-        rows(part, 6 * n, n + 1),
-    )
 
 
 @compiled
@@ -107,50 +73,85 @@ def _slope(work: Workspace, leg: Leg, here: Matrix, there: Matrix, P: Matrix, Q:
 
 
 @compiled
-def _apply(work: Workspace, out: Matrix, table: Matrix, field: Matrix) -> None:
-    """Set `out` to half the gradient of the index form at `field`."""
-    n = field.columns - 1
-    for i in range(n):
-        for j in range(n + 1):
-            out[i, j] = 0.0
-    for k in range(field.rows // (2 * n)):
-        scratch, leg = workspace(work), _leg(table, k)
-        a, Z, b = _block(field, 2 * k), _block(field, 2 * k + 1), _block(field, 2 * k + 2)
-        xi = empty(scratch, n, n + 1)
-        for i in range(n):
-            for j in range(n + 1):
-                xi[i, j] = a[i, j] + Z[i, j]
-        eta = dense.product(scratch, dense.product(scratch, leg.turn, b), leg.wide_turn.T)
-        P, Q = dense.product(scratch, xi, leg.axes.T), dense.product(scratch, eta, leg.axes.T)
-        head, tail = _slope(scratch, leg, xi, eta, P, Q), _slope(scratch, leg, eta, xi, Q, P)
-        tail = dense.product(scratch, dense.product(scratch, leg.turn.T, tail), leg.wide_turn)
-        twist = dense.product(scratch, columns(Z, 0, n), leg.velocity)
-        by_a, by_Z, by_b = _block(out, 2 * k), _block(out, 2 * k + 1), _block(out, 2 * k + 2)
-        for i in range(n):
-            for j in range(n):
-                lift = a[i, n] * leg.velocity[j, n] - a[j, n] * leg.velocity[i, n]
-                both = (head[i, j] - head[j, i]) - (twist[i, j] - twist[j, i])
-                by_Z[i, j] = 0.5 * both - 0.25 * lift
-                by_a[i, j] += 0.5 * (head[i, j] + head[j, i])
-                by_b[i, j] = 0.5 * (tail[i, j] + tail[j, i])
-            by_a[i, n] += head[i, n] - 0.5 * twist[i, n]
-            by_Z[i, n], by_b[i, n] = 0.0, tail[i, n]
+def _sandwich(work: Workspace, left: Matrix, middle: Matrix, right: Matrix) -> Matrix:
+    """Return `left` `middle` `right`ᵀ."""
+    return dense.product(work, dense.product(work, left, middle), right.T)
 
 
 @compiled
-def _precondition(work: Workspace, out: Matrix, table: Matrix, residual: Matrix) -> None:
-    """Measure each Z at the middle of its leg, halve the inner nodes and hold the ends."""
-    n = out.columns - 1
-    for i in range(out.rows):
-        for j in range(n + 1):
-            out[i, j] = where(n <= i < out.rows - n, 0.5 * residual[i, j], 0.0)
-    for k in range(out.rows // (2 * n)):
-        Z, middle = columns(_block(out, 2 * k + 1), 0, n), _leg(table, k).middle
-        dense.multiply(Z, dense.product(workspace(work), middle, Z), middle)
+def _to_node(work: Workspace, node: Matrix, leg: Leg, slope: Matrix) -> None:
+    """Set the node at the end of a leg to the horizontal part of `slope`, carried there."""
+    carried, n = _sandwich(work, leg.turn.T, slope, leg.wide_turn.T), node.rows
+    for i in range(n):
+        for j in range(n):
+            node[i, j] = 0.5 * (carried[i, j] + carried[j, i])
+        node[i, n] = carried[i, n]
+
+
+@compiled
+def _apply(work: Workspace, out: Matrix, table: Matrix, field: Matrix, at_start: bool) -> None:
+    """Set `out`, but for its last node, to half the gradient of the index form at `field`.
+
+    The last node of `field` is 0, and so is the first unless `at_start`.
+    """
+    n, count = field.columns - 1, field.rows // (2 * field.columns - 2)
+    dense.fill(_block(out, 0), 0.0)
+    for k in range(count):
+        scratch, leg = workspace(work), leg_of(table, k)
+        a, Z = _block(field, 2 * k), columns(_block(field, 2 * k + 1), 0, n)
+        by_a, by_Z, by_b = _block(out, 2 * k), _block(out, 2 * k + 1), _block(out, 2 * k + 2)
+        # From here on b stands for b − κ(1). Zᵀ is −Z.
+        b = _sandwich(scratch, leg.dual, Z.T, leg.wide_dual)
+        if k < count - 1:
+            carried = _sandwich(scratch, leg.turn, _block(field, 2 * k + 2), leg.wide_turn)
+            dense.add_where(True, b, 1.0, carried)
+        P, Q = empty(scratch, n, n), dense.product(scratch, b, leg.axes.T)
+        if at_start or k > 0:
+            dense.multiply(P, a, leg.axes.T)
+        else:
+            dense.fill(P, 0.0)
+        head, speed = _slope(scratch, leg, a, b, P, Q), columns(leg.velocity, n, 1)
+        if k < count - 1:
+            # Ψκ(0) is Φκ(1) − κ′(1), and κ′ is horizontal only in its last column.
+            _to_node(scratch, by_b, leg, _slope(scratch, leg, b, a, Q, P))
+            slide = dense.product(scratch, Z, dense.product(scratch, leg.principal.T, speed))
+            slide = dense.product(scratch, leg.turn.T, dense.product(scratch, leg.dual, slide))
+            dense.add_where(True, columns(by_b, n, 1), -0.5, slide)
         for i in range(n):
-            for j in range(i + 1):
-                Z[i, j] = Z[i, j] - Z[j, i]
-                Z[j, i] = -Z[i, j]
+            for j in range(n):
+                by_a[i, j] += 0.5 * (head[i, j] + head[j, i])
+                P[i, j] = head[i, j] - 0.5 * a[i, n] * speed[j]
+            by_a[i, n] += head[i, n]
+        # With the term just added, the skew part of Φa is the gradient of ⟨a, Ψκ(1)⟩.
+        P = _sandwich(scratch, leg.principal.T, P, leg.principal.T)
+        for i in range(n):
+            for j in range(n):
+                by_Z[i, j] = 0.5 * (P[i, j] - P[j, i])
+            by_Z[i, n] = 0.0
+
+
+@compiled
+def _apply_at_end(work: Workspace, out: Matrix, table: Matrix, field: Matrix) -> None:
+    """Set the node that `_apply` leaves out. It is −Ψ(a + κ(0)), where nothing cancels."""
+    n, k = field.columns - 1, field.rows // (2 * field.columns - 2) - 1
+    work, leg = workspace(work), leg_of(table, k)
+    a, Z = empty(work, n, n + 1), columns(_block(field, 2 * k + 1), 0, n)
+    dense.copy(a, _block(field, 2 * k))
+    dense.add_where(True, columns(a, 0, n), 1.0, _sandwich(work, leg.principal, Z, leg.principal))
+    zero = _block(field, 2 * k + 2)
+    slope = _slope(work, leg, zero, a, zero, dense.product(work, a, leg.axes.T))
+    _to_node(work, _block(out, 2 * k + 2), leg, slope)
+
+
+@compiled
+def _precondition(out: Matrix, table: Matrix, residual: Matrix) -> None:
+    """Weigh each Z and halve each node, of a field without its ends."""
+    n = out.columns - 1
+    for k in range(out.rows // n):
+        weights = leg_of(table, k // 2).weights
+        for i in range(n):
+            for j in range(n + 1):
+                out[k * n + i, j] = where(k % 2 == 0, weights[i, j], 0.5) * residual[k * n + i, j]
 
 
 @compiled
@@ -162,10 +163,9 @@ def _dot(left: Matrix, right: Matrix) -> Real:
 
 
 @compiled
-def _add(active: Mask, out: Matrix, factor: Real, matrix: Matrix) -> None:
-    for i in range(out.rows):
-        for j in range(out.columns):
-            out[i, j] = where(active, out[i, j] + factor * matrix[i, j], out[i, j])
+def _inside(field: Matrix) -> Matrix:
+    """Return a view of a field without its ends."""
+    return rows(field, field.columns - 1, field.rows - 2 * (field.columns - 1))
 
 
 @kernel
@@ -173,73 +173,44 @@ def _minimize(room: Array, tables: Array, fields: Array, forces: Array, left: Ar
     for first in range(0, len(fields), pack_size(room)):
         work = workspace(room)
         table, field = load(work, tables, first), load(work, fields, first)
-        residual, n = load(work, forces, first), field.columns - 1
-        direction, image = empty(work, field.rows, n + 1), empty(work, field.rows, n + 1)
-        _apply(work, image, table, field)
-        _add(True, residual, -1.0, image)
-        _precondition(work, direction, table, residual)
+        residual, n = _inside(load(work, forces, first)), field.columns - 1
+        move, gradient = empty(work, field.rows, n + 1), empty(work, field.rows, n + 1)
+        direction, image = _inside(move), _inside(gradient)
+        dense.fill(move, 0.0)
+        _apply(work, gradient, table, field, True)
+        dense.add_where(True, residual, -1.0, image)
+        _precondition(direction, table, residual)
         rho = _dot(residual, direction)
         active = rho > RESIDUAL**2
         for _ in range(ITERATIONS * (field.rows // (2 * n))):
             if not any_lane(active):
                 break
-            _apply(work, image, table, direction)
+            _apply(work, gradient, table, move, False)
             curvature = _dot(direction, image)
             active &= curvature > 0.0
-            _add(active, field, rho / curvature, direction)
-            _add(active, residual, -rho / curvature, image)
-            _precondition(work, image, table, residual)
+            dense.add_where(active, _inside(field), rho / curvature, direction)
+            dense.add_where(active, residual, -rho / curvature, image)
+            _precondition(image, table, residual)
             previous, rho = rho, where(active, _dot(residual, image), rho)
             dense.rescale(direction, rho / previous)
-            _add(active, direction, 1.0, image)
+            dense.add_where(active, direction, 1.0, image)
             active &= rho > RESIDUAL**2
+        _apply(work, gradient, table, field, True)
+        _apply_at_end(work, gradient, table, field)
         store(fields, first, field)
-        store(forces, first, residual)
+        store(forces, first, gradient)
         store(left, first, rho)
 
 
-def _tabulate(table: Array, leg: Motion) -> None:
-    """Fill the table of a leg whose G² is diagonal."""
-    shift, frame, x, B = leg
-    n = x.shape[1]
-    velocity = np.concatenate([B, math.sqrt(2) * x[:, :, None]], axis=2)
-    angles = norm(velocity)[:, :, None] + TINY
-    axes, cosh, sinh = velocity / angles, np.cosh(angles / 2), np.sinh(angles / 2)
-    wide = np.eye(n + 1) + axes.mT @ ((cosh - 1) * axes)
-    mixed = wide[:, :, :n] - (sinh * axes).mT
-    middle = flow(np.broadcast_to(np.eye(n), B.shape), x / 2, B / 2).frame
-    sign = np.where(np.tri(n, k=-1), 1, -1)
-    z = np.abs(np.concatenate([angles + sign * angles.mT, angles], axis=2)) / 2 + TINY
-    parts = table[:, : 6 * n].reshape(len(x), 6, n, n + 1)
-    parts[:, 0], parts[:, 1] = velocity, axes
-    parts[:, 2, :, :n] = cosh * frame - sinh * axes[:, :, :n] @ frame
-    parts[:, 3, :, :n] = middle @ middle.mT
-    parts[:, 4], parts[:, 5] = z / np.tanh(z), z / np.sinh(z)
-    table[:, 6 * n :, :n] = mixed @ frame
-    table[:, 6 * n :, n] = wide[:, :, n] + matvec(mixed, shift) / math.sqrt(2)
-
-
-def prepare(legs: list[Motion]) -> tuple[Array, Array]:
-    """Return the tables of chains of legs, and the turn of their first frames."""
-    count, n = legs[0].x.shape
-    tables = np.zeros((count, len(legs), 7 * n + 1, n + 1))
-    turn = np.eye(n)
-    for k in reversed(range(len(legs))):
-        shift, frame, x, B = legs[k]
-        frame, turn = frame @ turn, stacks.eigh(B @ B + 2 * outer(x, x))[1]
-        velocity = stacks.split(stacks.transform(turn.mT, x, B), n)
-        _tabulate(tables[:, k], Motion(matvec(turn.mT, shift), turn.mT @ frame, *velocity))
-    return tables, turn
-
-
 def minimize(tables: Array, fields: Array, forces: Array) -> Array:
-    """Move fields, but for their ends, until half the gradient of the form equals `forces`.
+    """Move fields, but for their ends, until half the gradient of the form equals `forces` there.
 
-    Overwrite `forces` by the difference, which stays at the ends. Tell which rows converged.
+    The last node must be 0. Overwrite `forces` by that half gradient, ends included, and tell
+    which rows converged.
     """
     (count, legs, _, width), left = tables.shape, np.empty(len(tables))
     flat = (array.reshape(count, -1, width) for array in (tables, fields, forces))
-    arguments = memory(width - 1, 20 + 20 * legs), *flat, left
+    arguments = memory(width - 1, 24 + 20 * legs), *flat, left
     if width > MAX_LANES_SIZE:
         interruptibly(_minimize, *arguments)
     else:

@@ -13,13 +13,21 @@ from geomstats_warped.numerics.arithmetic import ratio
 from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Pull
 from geomstats_warped.numerics.matrices.stacks import dual_frame, split, transform
-from geomstats_warped.numerics.normal import flow_adjoint, index_form, legs, reduction, shortest
+from geomstats_warped.numerics.normal import (
+    flow_adjoint,
+    index_form,
+    leg_tables,
+    legs,
+    reduction,
+    shortest,
+)
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array, put, take
 
 ROOT_2 = 2**0.5
-#: Geodesics of up to so many legs are far from conjugate; conjugate ones were seen from six on.
-SAFE_LEGS = 2
+#: Geodesics of up to so many legs are solved uncut. Rounding grows by e^θ along them, which stays
+#: below the error of their velocity. They are far from conjugate, which was seen from six legs on.
+UNCUT_LEGS = 3
 #: Ends that a unit force pushes harder than this count as conjugate. Two digits would be left.
 MAX_REACTION = 5e4
 #: The limit on the estimated error of the derivative of log. True errors were 50 times less.
@@ -48,8 +56,8 @@ def exp_pullback(state: Normals, velocity: Array, covector: Array) -> tuple[Arra
 
 
 def _prepare(start: Normals, end: Normals, chain: legs.Chain) -> _Geodesics:
-    tables, turn = index_form.prepare(chain.legs)
-    if len(chain.legs) > SAFE_LEGS:
+    tables, turn = leg_tables.prepare(chain.legs)
+    if len(chain.legs) > 1:
         motion, reaction = index_form.probe(tables)
         require(reaction < MAX_REACTION, NO_DERIVATIVE)
         # An error in the legs moves the geodesic, and near conjugate ends that counts twice.
@@ -73,7 +81,7 @@ def _pull(geodesics: _Geodesics, vectors: Array) -> tuple[Array, Array]:
     fields, forces = np.zeros((2, len(u), 2 * count + 1, n, n + 1))
     fields[:, 0, :, :n], fields[:, 0, :, n] = V, ROOT_2 * u
     require(index_form.minimize(tables, fields, forces), UNSTABLE, ConvergenceError)
-    head, tail = forces[:, 0], forces[:, -1]
+    head, tail = -forces[:, 0], -forces[:, -1]
     return (
         count * size * transform(frame, head[:, :, n] / ROOT_2, head[:, :, :n]),
         count * size * transform(end_dual, tail[:, :, n] / ROOT_2, tail[:, :, :n] / 2),
@@ -85,11 +93,13 @@ def log_pullback(start: Normals, end: Normals) -> tuple[Array, Pull]:
     mean, logs, frame = reduction.principal(start, end, with_frame=True)
     x, B = shortest.velocity(mean, logs)
     counts, groups = legs.needed(x, B).astype(int), []
+    counts[counts <= UNCUT_LEGS] = 1
     for count in np.unique(counts):
         rows = np.flatnonzero(counts == count)
-        own = take((start, end, frame, x, B), rows)
+        ends, form, way = take(((start, end), (mean, logs), (frame, x, B)), rows)
         with rows_of(rows):
-            groups.append((rows, _prepare(*own[:2], legs.cut(*own, count))))
+            chain = legs.cut(*ends, *way, count) if count > 1 else legs.uncut(*form, *way)
+            groups.append((rows, _prepare(*ends, chain)))
 
     def pull(vectors: Array) -> tuple[Array, Array]:
         gradients = np.empty(vectors.shape), np.empty(vectors.shape)

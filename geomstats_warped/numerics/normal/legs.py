@@ -160,12 +160,16 @@ class Chain(NamedTuple):
     kink: Array
 
 
+def uncut(mean: Array, logs: Array, frame: Array, x: Array, B: Array) -> Chain:
+    """Return shortest geodesics as one leg each, given their principal forms and velocities."""
+    std = np.exp(logs)[:, None]
+    leg = Motion(mean, std * np.eye(x.shape[1]), x, B)
+    return Chain([leg], frame, frame * std, np.zeros(len(x)))
+
+
 def cut(start: Normals, end: Normals, frame: Array, x: Array, B: Array, count: int) -> Chain:
     """Cut shortest geodesics into legs, given their velocities whitened by `frame`."""
     (rows, n), legs, kink = x.shape, [], np.zeros(len(x))
-    if count == 1:
-        leg = flow(*_scaled(np.ones(rows), x, B))._replace(x=x, B=B)
-        return Chain([leg], frame, frame @ leg.frame, kink)
     rest, inverse = whole_way(start, end)
     first, velocity = rest.frame, stacks.transform(inverse @ frame, x, B) / count
     for left in range(count, 0, -1):
