@@ -19,8 +19,7 @@ from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.geometry import Geometry
 from geomstats_warped.numerics.matrices import linalg
 from geomstats_warped.numerics.matrices.covariance import Factored
-from geomstats_warped.numerics.matrices.realification import lift, lower, to_complex, to_pairs
-from geomstats_warped.numerics.normal import moments
+from geomstats_warped.numerics.matrices.realification import lower, to_complex, to_pairs
 from geomstats_warped.numerics.normal.circular import CircularGeometry
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
@@ -70,23 +69,6 @@ class CircularFamily(ShrinkableFamily):
 
     def _match(self, mean: Array, cov: Array) -> Array:
         return self._join(mean, 2 * lower(cov if self._n_means else cov + linalg.outer(mean, mean)))
-
-    def _fit_pullback(
-        self,
-        samples: Array,
-        weights: Array,
-        points: Array,
-        covectors: Array,
-        shrinkage: float | str = 0.0,
-    ) -> tuple[Array, Array]:
-        offsets = samples - to_pairs(self._means(points))[:, None]
-        if self._n_means:
-            offsets -= weights[:, None] @ offsets
-        by_cov = linalg.sym(self._covariances(np.ascontiguousarray(covectors)))
-        by_cov, direct = moments.shrinkage_pullback(to_complex(offsets), weights, by_cov, shrinkage)
-        by_mean = to_pairs(self._means(covectors))
-        by_samples, by_weights = moments.pullback(offsets, weights, by_mean, lift(by_cov))
-        return by_samples, by_weights + direct
 
     def _log_pdf(self, law: Normals, x: Array) -> Array:
         return self._real._log_pdf(law, x)

@@ -13,6 +13,7 @@ from geomstats_warped._base.autodiff import differentiable, methods_in_any_frame
 from geomstats_warped._base.family import IDENTICAL, Family, require_spread
 from geomstats_warped.numerics.failures import RowError, require
 from geomstats_warped.numerics.matrices import linalg
+from geomstats_warped.numerics.matrices.realification import lift, to_pairs
 from geomstats_warped.numerics.normal import moments
 from geomstats_warped.numerics.rows import Array
 
@@ -127,15 +128,21 @@ class ShrinkableFamily(Family):
         covectors: Array,
         shrinkage: float | str = 0.0,
     ) -> tuple[Array, Array]:
-        n, free = self.sample_dim, self._free
-        offsets, by_mean = samples - self._means(points)[:, None], np.zeros((len(points), n))
+        n, free, means = self.sample_dim, self._free, self._means(points)
+        # Where the means are complex, samples and covectors hold each number as two.
+        samples, covectors = (
+            np.ascontiguousarray(a).view(means.dtype) for a in (samples, covectors)
+        )
+        offsets, by_mean = samples - means[:, None], np.zeros((len(points), n), means.dtype)
         # Far from the origin, a fitted mean is rounded by much more than the offsets are.
         offsets[:, :, free] -= (weights[:, None] @ offsets)[:, :, free]
         by_mean[:, free], by_cov = np.hsplit(covectors, [len(range(n)[free])])
         direct: Array | float = 0.0
-        if by_cov.shape[1] > n:
+        if by_cov.shape[1] == n * n:
             by_cov = linalg.sym(by_cov.reshape(-1, n, n))
             by_cov, direct = moments.shrinkage_pullback(offsets, weights, by_cov, shrinkage)
+        if np.iscomplexobj(means):
+            offsets, by_mean, by_cov = to_pairs(offsets), to_pairs(by_mean), lift(by_cov)
         by_samples, by_weights = moments.pullback(offsets, weights, by_mean, by_cov)
         return by_samples, by_weights + direct
 
