@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import geomstats_warped as gw
 from geomstats_warped.numerics.compiled.jit import MAX_LANES_SIZE, NOTICE
-from geomstats_warped.numerics.matrices import covariance, linalg, stacks
+from geomstats_warped.numerics.matrices import covariance, hermitian, linalg, realification, stacks
 
 SIZES = [1, 2, 3, 7, MAX_LANES_SIZE, MAX_LANES_SIZE + 1]
 
@@ -41,6 +41,32 @@ def test_factors_and_congruences_of_any_layout(n, rng):
     assert_allclose(stacks.congruence(factored.inverse, cov) - np.eye(n), 0, atol=1e-11)
     cov[4, 0, 0] = -1
     assert np.flatnonzero(~covariance.try_factor(cov)[1]).tolist() == [4]
+
+
+@pytest.mark.parametrize("n", SIZES)
+def test_hermitian_eigenvectors(n, rng):
+    matrices = linalg.sym(rng.normal(size=(11, n, n, 2)) @ [1, 1j])
+    matrices[0], matrices[1], matrices[2] = 0, np.eye(n), 1
+    matrices[3] = 1j * matrices[3].imag
+    matrices[4] *= np.where(np.eye(n), 1, 1e-160)
+    for unit in (1.0, 1e-200, 1e200):
+        values, axes = hermitian.eigh(unit * matrices)
+        assert_allclose(axes.conj().mT @ axes - np.eye(n), 0, atol=1e-13)
+        assert_allclose(matrices @ axes, axes * values[:, None] / unit, atol=1e-12)
+
+
+@pytest.mark.parametrize("n", [1, 3, MAX_LANES_SIZE // 2, MAX_LANES_SIZE // 2 + 1])
+def test_complex_congruences_by_any_form_of_the_frame(n, rng):
+    frame, matrix = rng.normal(size=(2, 11, n, n, 2)) @ [1, 1j]
+    lift = np.kron(frame.real, np.eye(2)) + np.kron(frame.imag, [[0, -1], [1, 0]])
+    assert (realification.lift(frame) == lift).all()
+    assert (realification.lower(lift) == frame).all()
+    for given, meant in (frame, frame), (lift, frame), (frame.real, frame.real):
+        u, V = stacks.split(stacks.transform(given, matrix[:, :, 0], matrix.mT), n)
+        assert_allclose(u, (meant @ matrix)[:, :, 0], atol=1e-12)
+        assert_allclose(V, linalg.sym(meant @ matrix.mT @ meant.conj().mT), atol=1e-12)
+        assert (V.conj().mT == V).all()
+        assert (stacks.congruence(given, matrix.mT) == V).all()
 
 
 @pytest.mark.parametrize("decades", [2, 40])

@@ -10,6 +10,16 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
+from geomstats_warped.numerics.compiled.matrix import (
+    Matrix,
+    Workspace,
+    empty,
+    load,
+    pack_size,
+    store,
+    workspace,
+)
 from geomstats_warped.numerics.failures import RowError
 from geomstats_warped.numerics.matrices.covariance import NOT_SYMMETRIC
 from geomstats_warped.numerics.rows import Array
@@ -27,19 +37,54 @@ def to_complex(pairs: Array) -> Array:
     return np.ascontiguousarray(pairs, float).view(complex)
 
 
+@compiled
+def lifted(work: Workspace, pairs: Matrix) -> Matrix:
+    """Return the lift of a complex matrix whose rows are pairs. A square matrix stays as it is."""
+    if pairs.rows == pairs.columns:
+        return pairs
+    blocks = empty(work, pairs.columns, pairs.columns)
+    for i in range(pairs.rows):
+        for j in range(0, pairs.columns, 2):
+            blocks[2 * i, j] = blocks[2 * i + 1, j + 1] = pairs[i, j]
+            blocks[2 * i, j + 1], blocks[2 * i + 1, j] = -pairs[i, j + 1], pairs[i, j + 1]
+    return blocks
+
+
+@compiled
+def lowered(work: Workspace, blocks: Matrix, height: int) -> Matrix:
+    """Undo `lifted`, for a matrix of this height, by taking the nearest lift."""
+    if blocks.rows == height:
+        return blocks
+    pairs = empty(work, height, blocks.columns)
+    for i in range(height):
+        for j in range(0, blocks.columns, 2):
+            pairs[i, j] = 0.5 * blocks[2 * i, j] + 0.5 * blocks[2 * i + 1, j + 1]
+            pairs[i, j + 1] = 0.5 * blocks[2 * i + 1, j] - 0.5 * blocks[2 * i, j + 1]
+    return pairs
+
+
+@kernel
+def _convert(room: Array, stack: Array, out: Array) -> None:
+    """Lift or lower matrices to the shape of `out`."""
+    for first in range(0, len(stack), pack_size(room)):
+        work = workspace(room)
+        store(out, first, lowered(work, lifted(work, load(work, stack, first)), out.shape[1]))
+
+
 def lift(matrices: Array) -> Array:
     """Return the real matrices (rows, 2n, 2n) of complex ones."""
     count, n, _ = matrices.shape
-    blocks = np.empty((count, n, 2, n), complex)
-    np.conjugate(matrices, out=blocks[:, :, 0])
-    np.multiply(blocks[:, :, 0], 1j, out=blocks[:, :, 1])
-    return blocks.view(float).reshape(count, 2 * n, 2 * n)
+    blocks = np.empty((count, 2 * n, 2 * n))
+    _convert(memory(2 * n, 2), to_pairs(matrices), blocks)
+    return blocks
 
 
 def lower(matrices: Array) -> Array:
     """Return the complex matrices whose lifts are nearest to real ones."""
-    rows = to_complex(matrices)
-    return (0.5 * rows[:, ::2] - 0.5j * rows[:, 1::2]).conj()
+    count, size, _ = matrices.shape
+    pairs = np.empty((count, size // 2, size))
+    _convert(memory(size, 2), matrices, pairs)
+    return pairs.view(complex)
 
 
 def to_coordinates(matrices: Array) -> Array:

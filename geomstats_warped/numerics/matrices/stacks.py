@@ -12,7 +12,7 @@ from geomstats_warped.numerics.compiled.matrix import (
     store,
     workspace,
 )
-from geomstats_warped.numerics.matrices.linalg import matvec, sym
+from geomstats_warped.numerics.matrices.realification import lifted, lowered, to_pairs
 from geomstats_warped.numerics.rows import Array
 
 
@@ -22,9 +22,10 @@ def _transform(
 ) -> None:
     for first in range(0, len(frames), pack_size(room)):
         work = workspace(room)
-        frame, matrix = load(work, frames, first), load(work, matrices, first)
+        frame = lifted(work, load(work, frames, first))
+        matrix = lifted(work, load(work, matrices, first))
         dense.congruence(work, matrix, frame, matrix)
-        store(new, first, matrix)
+        store(new, first, lowered(work, matrix, new.shape[1]))
         if vectors.shape[1]:
             store(new_vectors, first, dense.product(work, frame, load(work, vectors, first)))
 
@@ -36,13 +37,19 @@ def split(rows: Array, n: int) -> tuple[Array, Array]:
 
 
 def transform(frame: Array, vector: Array, matrix: Array) -> Array:
-    """Return the rows [Fu, F sym(V) Fᵀ]. If V is complex, so are they, with ᴴ for ᵀ."""
-    count, n, _ = frame.shape
-    if matrix.dtype.kind == "c":
-        moved = sym(frame @ matrix @ frame.conj().mT)
-        return np.hstack([matvec(frame, vector), moved.reshape(count, n * n)])
-    rows = np.empty((count, vector.shape[1] + n * n))
-    _transform(memory(n, 4), frame, vector, matrix, *split(rows, n))
+    """Return the rows [Fu, F sym(V) Fᵀ].
+
+    If V is complex, so are they, with ᴴ for ᵀ. F may then be given by its lift.
+    """
+    count, n, _ = matrix.shape
+    is_complex = matrix.dtype.kind == "c"
+    rows = np.empty((count, vector.shape[1] + n * n), complex if is_complex else float)
+    new_vector, new = split(rows, n)
+    if is_complex:
+        frame = to_pairs(frame) if frame.shape[1] == n else frame
+        vector, matrix = to_pairs(vector), to_pairs(matrix)
+        new_vector, new = new_vector.view(float), new.view(float)
+    _transform(memory(matrix.shape[2], 6), frame, vector, matrix, new_vector, new)
     return rows
 
 

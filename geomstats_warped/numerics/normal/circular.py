@@ -94,7 +94,7 @@ class CircularGeometry(NormalGeometry):
         return rows[:, 2 * self.n :]
 
     def _moved(self, frame: Array, vector: Array, matrix: Array) -> Array:
-        return to_pairs(transform(lower(frame), vector, matrix))
+        return to_pairs(transform(frame, vector, matrix))
 
     def _points(self, mean: Array, frame: Array) -> Array:
         return self.join(mean, lower(covariance.from_factor(lift(frame))))
@@ -106,9 +106,9 @@ class CircularGeometry(NormalGeometry):
         return unitary.whole_way(start, end)
 
     def _real_velocity(self, state: Normals, velocity: Array) -> tuple[Array, Array, Array, Array]:
-        """Return a frame F of the points, its inverse, and the real velocity (x, B) in it."""
+        """Return a frame F of the points, its turn from their factor, and the real (x, B) in it."""
         turn, x, B = unitary.real_velocity(*self._at_identity(state, velocity))
-        return lower(state.cov.factor) @ turn, turn.conj().mT @ lower(state.cov.inverse), x, B
+        return lower(state.cov.factor) @ turn, turn, x, B
 
     def prepare(self, points: Array) -> Normals:
         return Normals(self._vector(points), self._covs.prepare(self._matrix(points)))
@@ -130,6 +130,9 @@ class CircularGeometry(NormalGeometry):
         return self._covs.is_tangent(self._matrix(vectors), self._matrix(points), tolerance)
 
     def tangent(self, state: Normals, vectors: Array) -> Array:
+        matrix = self.split(vectors)[1]
+        if np.array_equal(matrix, matrix.conj().mT):
+            return vectors
         clean = self._covs.tangent(state.cov, self._matrix(vectors))
         return np.hstack([self._vector(vectors), clean])
 
@@ -168,7 +171,8 @@ class CircularGeometry(NormalGeometry):
         return 2 * shortest.squared_dist(*principal(start, end))
 
     def transport(self, state: Normals, velocity: Array, vectors: Array) -> Array:
-        frame, inverse, x, B = self._real_velocity(state, velocity)
+        frame, turn, x, B = self._real_velocity(state, velocity)
+        inverse = turn.conj().mT @ lower(state.cov.inverse)
         whitened = stacks.split(transform(inverse, *self.split(vectors)), self.n)
         end = transport(np.broadcast_to(np.eye(self.n), B.shape), x, B, *whitened)
         return to_pairs(transform(frame @ end.frame, end.x, end.B))

@@ -4,6 +4,7 @@ import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
 from geomstats_warped.numerics.failures import require
+from geomstats_warped.numerics.matrices import hermitian
 from geomstats_warped.numerics.matrices.linalg import matvec, sym
 from geomstats_warped.numerics.matrices.realification import to_complex
 from geomstats_warped.numerics.normal import legs, paired
@@ -25,7 +26,7 @@ def _without_phases(axes: Array, vector: Array) -> tuple[Array, Array]:
 def real_velocity(x: Array, B: Array) -> tuple[Array, Array, Array]:
     """Return unitary matrices U, and the real velocities (Uᴴx, UᴴBU)."""
     require(np.abs(B) < MAX_ANGLE, TOO_LONG, OutOfRangeError)
-    rates, axes = np.linalg.eigh(B)
+    rates, axes = hermitian.eigh(B)
     return *_without_phases(axes, x), rates[:, None] * np.eye(x.shape[1])
 
 
