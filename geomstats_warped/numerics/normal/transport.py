@@ -25,9 +25,9 @@ from geomstats_warped.numerics.compiled.lanes import Mask, Real, any_lane, where
 from geomstats_warped.numerics.compiled.matrix import (
     Matrix,
     Workspace,
-    columns,
     constant,
     empty,
+    few,
     load,
     pack_size,
     rows,
@@ -48,34 +48,48 @@ RECIPROCALS = 1 / np.arange(TERMS + 1).clip(1)
 
 
 @compiled
-def _expand(
-    tables: Matrix, x: Matrix, B: Matrix, u: Matrix, V: Matrix, mean: Matrix, sign: float
-) -> None:
-    """Fill in the series of x, u and μ, which have a term in each row, from their first terms."""
+def _expand(tables: Matrix, x: Matrix, B: Matrix, u: Matrix, V: Matrix, sign: float) -> None:
+    """Fill in the series of x and u, which have a term in each row, from their first terms."""
     n, xx, ux = B.rows, rows(tables, 0, TERMS), rows(tables, TERMS, TERMS)
-    sums = rows(tables, 2 * TERMS, 3).T
-    of_xx, of_ux, pulls = columns(sums, 0, 1), columns(sums, 1, 1), columns(sums, 2, 1)
+    of_xx, of_ux = rows(tables, 2 * TERMS, 1).T, rows(tables, 2 * TERMS + 1, 1).T
     for k in range(1, TERMS):
         # Entry [s, m] of each table is the product of term s − m with term m of x.
+        # Sums that read the same numbers share a loop, since loads bound the speed.
         for m in range(k):
-            xx[k - 1, m] = dense.row_dot(x, k - 1 - m, x, m)
-            ux[k - 1, m] = dense.row_dot(u, k - 1 - m, x, m)
+            by_x = by_u = constant(B, 0.0)
+            for i in few(n):
+                by_x += x[k - 1 - m, i] * x[m, i]
+                by_u += u[k - 1 - m, i] * x[m, i]
+            xx[k - 1, m], ux[k - 1, m] = by_x, by_u
         for a in range(k - 1):
             by_x = by_u = constant(B, 0.0)
             for m in range(k - 1 - a):
                 by_x += xx[k - 2 - a, m] * RECIPROCALS[k - 1 - m]
                 by_u += ux[k - 2 - a, m] * RECIPROCALS[k - 1 - m]
             of_xx[a], of_ux[a] = by_x, sign * by_u
-        pulls[k - 1] = k * dense.row_dot(x, 0, mean, k)
 
         for i in range(n):
-            rate, carried = dense.row_dot(B, i, x, k - 1), 2.0 * dense.row_dot(V, i, x, k - 1)
-            bend = k * dense.row_dot(B, i, mean, k)
+            rate = carried = other = constant(B, 0.0)
+            for j in range(n):
+                rate += B[i, j] * x[k - 1, j]
+                carried += V[i, j] * x[k - 1, j]
+            carried *= 2.0
             for a in range(k - 1):
                 rate -= of_xx[a] * x[a, i]
-                carried -= of_ux[a] * x[a, i] + of_xx[a] * u[a, i]
+                carried -= of_ux[a] * x[a, i]
+                other += of_xx[a] * u[a, i]
+            x[k, i], u[k, i] = rate * (0.5 / k), (carried - other) * (0.25 / k)
+
+
+@compiled
+def _expand_mean(mean: Matrix, pulls: Matrix, B: Matrix) -> None:
+    """Fill in the series of μ from its first two terms."""
+    for k in range(1, TERMS):
+        pulls[k - 1] = k * dense.row_dot(mean, 1, mean, k)
+        for i in range(B.rows):
+            bend = k * dense.row_dot(B, i, mean, k)
+            for a in range(k - 1):
                 bend -= pulls[a] * mean[k - 1 - a, i]
-            x[k, i], u[k, i] = rate * (0.5 / k), carried * (0.25 / k)
             mean[k + 1, i] = bend * (1.0 / (k * (k + 1)))
 
 
@@ -123,26 +137,34 @@ def _factor(work: Workspace, x: Matrix, B: Matrix, mean: Matrix, time: Real) -> 
 
 @compiled
 def _step(work: Workspace, motion: Motion, u: Matrix, V: Matrix, time: Real, sign: float) -> Real:
-    """Advance by at most `time`, as far as the series hold; return that step."""
+    """Advance by at most `time`, as far as the series hold; return that step.
+
+    Given an empty frame, it moves only the two vectors and not the point.
+    """
+    frame: Matrix
     work, (shift, frame, x, B), n, active = workspace(work), motion, u.rows, time > 0.0
     xs, us, means = empty(work, TERMS, n), empty(work, TERMS, n), empty(work, TERMS + 1, n)
     for i in range(n):
         xs[0, i], us[0, i], means[0, i], means[1, i] = x[i], u[i], 0.0, x[i]
-    _expand(empty(work, 2 * TERMS + 3, TERMS), xs, B, us, V, means, sign)
+    _expand(empty(work, 2 * TERMS + 2, TERMS), xs, B, us, V, sign)
     # T holds e^(Bt/2), whose terms the vectors do not show if x is small.
     tail = constant(B, 0.5 ** (TERMS - 2) / math.gamma(TERMS - 1))
     tail = max(tail, dense.largest(rows(us, TERMS - 2, 2)) / (dense.largest(u) + dense.largest(V)))
     tail = max(tail, dense.largest(rows(xs, TERMS - 2, 2)) / dense.largest(x))
-    tail = max(tail, dense.largest(rows(means, TERMS - 1, 2)) / dense.largest(x))
+    if frame.rows:
+        _expand_mean(means, empty(work, TERMS, 1), B)
+        tail = max(tail, dense.largest(rows(means, TERMS - 1, 2)) / dense.largest(x))
     step = math.exp(math.log(LAST_TERM / tail) / (TERMS - 2))
     step = min(time, min(max(step, SHORTEST_STEP), LONGEST_STEP))
 
     mean, integrals = empty(work, n, 1), empty(work, TERMS, n)
     _at_time(xs, step, active, x)
     _at_time(us, step, active, u)
-    _at_time(means, step, active, mean)
-    move = dense.product(work, frame, mean)
-    dense.copy_where(active, frame, dense.product(work, frame, _factor(work, xs, B, means, step)))
+    if frame.rows:
+        _at_time(means, step, active, mean)
+        dense.add_where(active, shift, 1.0, dense.product(work, frame, mean))
+        factor = _factor(work, xs, B, means, step)
+        dense.copy_where(active, frame, dense.product(work, frame, factor))
     _integrate(integrals, xs, step)
     for matrix, series, mirror in ((B, xs, 1.0), (V, us, sign)):
         half = dense.product(work, series.T, integrals)
@@ -150,8 +172,6 @@ def _step(work: Workspace, motion: Motion, u: Matrix, V: Matrix, time: Real, sig
             for j in range(n):
                 change = half[i, j] + mirror * half[j, i]
                 matrix[i, j] = where(active, matrix[i, j] - change, matrix[i, j])
-    for i in range(n):
-        shift[i] = where(active, shift[i] + move[i], shift[i])
     return step
 
 
@@ -200,6 +220,9 @@ def transport(frame: Array, x: Array, B: Array, u: Array, V: Array) -> Motion:
     end = Motion(np.empty(x.shape), np.empty(B.shape), *carried)
     room = memory(x.shape[1], 20, spare=3 * TERMS * (TERMS + 2 * x.shape[1]))
     for sign, parts in signed_parts(u, V, *carried):
-        _transport(room, frame, x, B, end.shift, end.frame, sign, *parts)
+        # The point moves along with the real parts, and need not move again.
+        size = x.shape[1] if sign > 0 else 0
+        point = end.shift[:, :size], end.frame[:, :size]
+        _transport(room, frame[:, :size], x, B, *point, sign, *parts)
     require(np.isfinite(end.shift), TOO_LONG, OutOfRangeError)
     return end
