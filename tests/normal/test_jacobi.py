@@ -138,6 +138,15 @@ def test_exp_keeps_each_component_of_a_gradient_that_is_far_below_the_largest(x,
     assert_allclose(found / [1, 2**0.5], expected, rtol=1e-12, atol=1e-70 * abs(expected[1]))
 
 
+def test_exp_along_a_geodesic_whose_axes_turn_back_one_after_another(rng):
+    # On the way, the covariance is far nearer to singular than at either end.
+    axes = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    velocity = join([1.0, -0.6, 0.4], axes * [57.0, 56.0, 54.5] @ axes.T)
+    velocity[3:] = (split(velocity)[1] + split(velocity)[1].T).ravel() / 2
+    point = diagonal(np.zeros(3), np.ones(3))
+    assert exp_error(point, velocity, rng.normal(size=12)) < 2e-11
+
+
 def test_exp_with_repeated_angles(rng):
     velocity = join(np.zeros(3), np.diag([9.0, 9.0, -9.0]))
     assert exp_error(diagonal(np.zeros(3), np.ones(3)), velocity, rng.normal(size=12)) < 1e-12

@@ -82,6 +82,12 @@ def product(work: Workspace, left: Matrix, right: Matrix) -> Matrix:
 
 
 @compiled
+def sandwich(work: Workspace, left: Matrix, middle: Matrix, right: Matrix) -> Matrix:
+    """Return L M Rᵀ, as a new matrix in the caller's workspace."""
+    return product(work, product(work, left, middle), right.T)
+
+
+@compiled
 def gram(work: Workspace, matrix: Matrix) -> Matrix:
     """Return AAᵀ, as a new matrix in the caller's workspace."""
     out = empty(work, matrix.rows, matrix.rows)

@@ -11,6 +11,9 @@ The first term of the gradient is the Killing field that has the value (u′, V�
 The second pulls back what that leaves, the covector (c′ − ½ V′x′, ½ sym(Λ′ + u′x′ᵀ)),
 through T⁻¹ = C − SB and T⁻¹μ = 2Sx, with C = cosh(G/2) and S = sinh(G/2) G⁻¹.
 
+The formulas for c and Λ would magnify rounding by T⁻¹ at each step. So with R the product of the
+steps so far, they are kept as R⁻ᵀc, which is constant, and R⁻ᵀΛ, which needs no inverse.
+
 For complex normals, read ᴴ for ᵀ. The steps stay real; `sign` is as in `linalg.signed_parts`.
 """
 
@@ -19,6 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.arithmetic import TINY
 from geomstats_warped.numerics.compiled import dense, symmetric
 from geomstats_warped.numerics.compiled.jit import compiled, kernel, memory
 from geomstats_warped.numerics.compiled.lanes import Real
@@ -97,6 +101,34 @@ def _through_step(
     return dense.product(work, turn.T, Y), u, half
 
 
+@compiled
+def _reconcile(work: Workspace, R: Matrix, x: Matrix, B: Matrix, at: Adjoint, sign: float) -> None:
+    """Change Λ by its rounding, so that Λ − uxᵀ − VB is symmetric again.
+
+    It is in exact arithmetic, since a rotation fixes the point and only turns the velocity. In
+    the principal axes of R, earlier steps magnify an error in the row of the narrower of two axes
+    by the ratio of their widths. So the row of the wider takes the change. This destroys R.
+    """
+    work, n = workspace(work), R.rows
+    basis, gap = empty(work, n, n), dense.product(work, at.V, B)
+    dense.set_identity(basis)
+    dense.rescale(R, 1.0 / dense.largest(R))
+    variances = symmetric.eigenvalues(work, dense.gram(work, R.T), basis)
+    for i in range(n):
+        variances[i] = abs(variances[i]) + TINY
+        for j in range(n):
+            gap[i, j] += at.u[i] * x[j] - at.L[i, j]
+    for i in range(n):
+        for j in range(i + 1):
+            skew = gap[i, j] - sign * gap[j, i]
+            gap[i, j], gap[j, i] = skew, -sign * skew
+    gap = dense.sandwich(work, basis, gap, basis)
+    for i in range(n):
+        for j in range(n):
+            gap[i, j] *= variances[i] / (variances[i] + variances[j])
+    dense.add_where(True, at.L, 1.0, dense.sandwich(work, basis.T, gap, basis.T))
+
+
 @kernel
 def _step_back(
     room: Array,
@@ -104,13 +136,20 @@ def _step_back(
     frames: Array,
     xs: Array,
     Bs: Array,
+    Rs: Array,
     sign: float,
+    by_means: Array,
+    by_frames: Array,
     cs: Array,
     Ls: Array,
     us: Array,
     Vs: Array,
 ) -> None:
-    """Overwrite the `Adjoint` at the end of steps by that at their start."""
+    """Overwrite the `Adjoint` at the end of steps by that at their start.
+
+    `by_means` is R⁻ᵀc, and `by_frames` is R⁻ᵀΛ. The first steps have R = I, so for them `Rs` is
+    empty, and `cs` and `Ls` are left alone.
+    """
     n = xs.shape[1]
     for first in range(0, len(xs), pack_size(room)):
         work = workspace(room)
@@ -120,26 +159,33 @@ def _step_back(
         end = Adjoint(c, L, load(work, us, first), load(work, Vs, first))
         dense.set_identity(basis)
         squares = symmetric.eigenvalues(work, flow.square_of_g(work, x, B), basis)
-        dense.congruence(work, B, basis, B)
+        turned_B = empty(work, n, n)
+        dense.congruence(work, turned_B, basis, B)
         turned = dense.product(work, basis, mean), dense.product(work, basis, T)
-        step = flow.Motion(turned[0], turned[1], dense.product(work, basis, x), B)
+        step = flow.Motion(turned[0], turned[1], dense.product(work, basis, x), turned_B)
         inverse, u, half = _through_step(work, step, squares, end, sign)
         inverse, u = dense.product(work, inverse, basis), dense.product(work, basis.T, u)
         dense.multiply(half, dense.product(workspace(work), basis.T, half), basis)
 
-        c = dense.product(work, inverse.T, c)
-        L = dense.product(work, dense.product(work, inverse.T, L), T.T)
+        by_mean = load(work, by_means, first)
+        by_frame = dense.product(work, load(work, by_frames, first), T.T)
         M = dense.product(work, dense.product(work, T, end.V), inverse)
         moved, back = dense.product(work, T, end.u), dense.product(work, M, mean)
         for i in range(n):
             u[i] += moved[i] - 0.5 * back[i]
             for j in range(n):
-                L[i, j] += c[i] * mean[j]
+                by_frame[i, j] += by_mean[i] * mean[j]
             for j in range(i + 1):
                 both = half[i, j] + 0.5 * M[i, j] + sign * (half[j, i] + 0.5 * M[j, i])
                 half[i, j], half[j, i] = both, sign * both
-        store(cs, first, c)
-        store(Ls, first, L)
+        if Rs.shape[1]:
+            R = load(work, Rs, first)
+            dense.multiply(c, R.T, by_mean)
+            dense.multiply(L, R.T, by_frame)
+            _reconcile(work, R, x, B, Adjoint(c, L, u, half), sign)
+            store(cs, first, c)
+            store(Ls, first, L)
+        store(by_frames, first, by_frame)
         store(us, first, u)
         store(Vs, first, half)
 
@@ -155,22 +201,25 @@ def pull_back(
     angle, n = flow.largest_angle(x, B), x.shape[1]
     require(angle < flow.MAX_ANGLE, flow.TOO_LONG, OutOfRangeError)
     steps = np.ceil(np.maximum(angle / flow.STEP_ANGLE, 1.0))
-    rows, frame = np.arange(len(x)), frame.copy()
-    tape: list[tuple[Array, flow.Motion]] = []
+    rows, reached = np.arange(len(x)), np.empty(B.shape)
+    tape: list[tuple[Array, flow.Motion, Array]] = []
     rate = x / steps[:, None], B / steps[:, None, None]
     while rows.size:
         going = np.flatnonzero(steps[rows] > len(tape) + 1)
         end = flow.flow(np.broadcast_to(np.eye(n), rate[1].shape), *rate, going.size > 0)
-        tape.append((rows, flow.Motion(end.shift, end.frame, *rate)))
-        put(frame, rows, take(frame, rows) @ end.frame)
+        R = take(reached, rows) if tape else np.empty((len(rows), 0, 0))
+        put(reached, rows, R @ end.frame if tape else end.frame)
+        tape.append((rows, flow.Motion(end.shift, end.frame, *rate), R))
         rows, rate = take((rows, (end.x, end.B)), going)
 
-    c, W = stacks.split(stacks.transform(frame.conj().mT, by_mean, by_cov), n)
+    back, end_frame = frame.conj().mT, frame @ reached
+    c, W = stacks.split(stacks.transform(end_frame.conj().mT, by_mean, by_cov), n)
     adjoint = Adjoint(c, 2 * W, np.zeros(x.shape, c.dtype), np.zeros(B.shape, c.dtype))
-    for rows, step in reversed(tape):
-        own = take(adjoint, rows)
+    by_mean, by_frame = matvec(back, by_mean), back @ (2 * sym(by_cov) @ end_frame)
+    for rows, step, R in reversed(tape):
+        own = take((by_mean, by_frame, *adjoint), rows)
         for sign, parts in signed_parts(*own):
-            _step_back(memory(n, 32), *step, sign, *parts)
-        put(adjoint, rows, own)
+            _step_back(memory(n, 48), *step, R, sign, *parts)
+        put((by_frame, *adjoint), rows, own[1:])
     u, V = adjoint.u / steps[:, None], adjoint.V / steps[:, None, None]
-    return (u, V), (adjoint.c + 0.5 * (matvec(B, u) - matvec(V, x)), sym(adjoint.L))
+    return (u, V), (by_mean + 0.5 * (matvec(B, u) - matvec(V, x)), sym(by_frame))

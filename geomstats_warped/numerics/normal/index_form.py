@@ -73,15 +73,9 @@ def _slope(work: Workspace, leg: Leg, here: Matrix, there: Matrix, P: Matrix, Q:
 
 
 @compiled
-def _sandwich(work: Workspace, left: Matrix, middle: Matrix, right: Matrix) -> Matrix:
-    """Return `left` `middle` `right`ᵀ."""
-    return dense.product(work, dense.product(work, left, middle), right.T)
-
-
-@compiled
 def _to_node(work: Workspace, node: Matrix, leg: Leg, slope: Matrix) -> None:
     """Set the node at the end of a leg to the horizontal part of `slope`, carried there."""
-    carried, n = _sandwich(work, leg.turn.T, slope, leg.wide_turn.T), node.rows
+    carried, n = dense.sandwich(work, leg.turn.T, slope, leg.wide_turn.T), node.rows
     for i in range(n):
         for j in range(n):
             node[i, j] = 0.5 * (carried[i, j] + carried[j, i])
@@ -101,9 +95,9 @@ def _apply(work: Workspace, out: Matrix, table: Matrix, field: Matrix, at_start:
         a, Z = _block(field, 2 * k), columns(_block(field, 2 * k + 1), 0, n)
         by_a, by_Z, by_b = _block(out, 2 * k), _block(out, 2 * k + 1), _block(out, 2 * k + 2)
         # From here on b stands for b − κ(1). Zᵀ is −Z.
-        b = _sandwich(scratch, leg.dual, Z.T, leg.wide_dual)
+        b = dense.sandwich(scratch, leg.dual, Z.T, leg.wide_dual)
         if k < count - 1:
-            carried = _sandwich(scratch, leg.turn, _block(field, 2 * k + 2), leg.wide_turn)
+            carried = dense.sandwich(scratch, leg.turn, _block(field, 2 * k + 2), leg.wide_turn)
             dense.add_where(True, b, 1.0, carried)
         P, Q = empty(scratch, n, n), dense.product(scratch, b, leg.axes.T)
         if at_start or k > 0:
@@ -123,7 +117,7 @@ def _apply(work: Workspace, out: Matrix, table: Matrix, field: Matrix, at_start:
                 P[i, j] = head[i, j] - 0.5 * a[i, n] * speed[j]
             by_a[i, n] += head[i, n]
         # With the term just added, the skew part of Φa is the gradient of ⟨a, Ψκ(1)⟩.
-        P = _sandwich(scratch, leg.principal.T, P, leg.principal.T)
+        P = dense.sandwich(scratch, leg.principal.T, P, leg.principal.T)
         for i in range(n):
             for j in range(n):
                 by_Z[i, j] = 0.5 * (P[i, j] - P[j, i])
@@ -137,7 +131,9 @@ def _apply_at_end(work: Workspace, out: Matrix, table: Matrix, field: Matrix) ->
     work, leg = workspace(work), leg_of(table, k)
     a, Z = empty(work, n, n + 1), columns(_block(field, 2 * k + 1), 0, n)
     dense.copy(a, _block(field, 2 * k))
-    dense.add_where(True, columns(a, 0, n), 1.0, _sandwich(work, leg.principal, Z, leg.principal))
+    dense.add_where(
+        True, columns(a, 0, n), 1.0, dense.sandwich(work, leg.principal, Z, leg.principal)
+    )
     zero = _block(field, 2 * k + 2)
     slope = _slope(work, leg, zero, a, zero, dense.product(work, a, leg.axes.T))
     _to_node(work, _block(out, 2 * k + 2), leg, slope)

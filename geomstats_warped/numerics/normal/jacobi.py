@@ -25,8 +25,8 @@ from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array, put, take
 
 ROOT_2 = 2**0.5
-#: Geodesics of up to so many legs are solved uncut. Rounding grows by e^θ along them, which stays
-#: below the error of their velocity. They are far from conjugate, which was seen from six legs on.
+#: Geodesics of up to so many legs are solved uncut. Rounding grows by e^θ along them, to about the
+#: error of their velocity. They are far from conjugate, which was seen from six legs on.
 UNCUT_LEGS = 3
 #: Ends that a unit force pushes harder than this count as conjugate. Two digits would be left.
 MAX_REACTION = 5e4
