@@ -280,10 +280,10 @@ def test_derivatives_match_differences(geometry, length, rng):
     end = geometry.prepare(other)
     a, b = vectors(geometry, start, rng), vectors(geometry, end, rng)
 
-    def check(function, gradients, moves):
+    def check(function, gradients, moves, step=2e-3):
         for k, (gradient, move) in enumerate(zip(gradients, moves, strict=True)):
             expected = slope(
-                lambda t, k=k, move=move: function(*np.eye(2)[k, :, None, None] * t * move)
+                lambda t, k=k, move=move: function(*np.eye(2)[k, :, None, None] * t * move), step
             )
             assert_allclose(dot(gradient, move), expected, rtol=1e-8, atol=1e-9)
 
@@ -304,7 +304,8 @@ def test_derivatives_match_differences(geometry, length, rng):
     )
     squares, *gradients = geometry.dist_gradients(start, end)
     assert_allclose(squares, length**2, rtol=1e-11, atol=1e-26)
-    check(lambda *moves: geometry.squared_dist(*ends(*moves)), gradients, (a, b))
+    # Over a shorter step, the rounding of a squared distance of 64 would pass the tolerance.
+    check(lambda *moves: geometry.squared_dist(*ends(*moves)), gradients, (a, b), step=1e-2)
     if length:
         gradients = circular.calvo_oller_gradients(start, end)
         check(lambda *moves: circular.calvo_oller(*ends(*moves)), gradients, (a, b))
