@@ -14,7 +14,7 @@ from geomstats_warped._base.metric import Metric
 from geomstats_warped.errors import ConvergenceError
 from geomstats_warped.models.base import Law, LocationScaleFamily, location_shape
 from geomstats_warped.models.isotropic_normal import fit_isotropic, isotropic_pullback
-from geomstats_warped.numerics.failures import require, rows_of
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.fibers.hyperbolic import Hyperbolic
@@ -29,7 +29,7 @@ from geomstats_warped.numerics.gaussian.warping import GaussianWarping
 from geomstats_warped.numerics.geometry import Geometry, State
 from geomstats_warped.numerics.learners import karcher
 from geomstats_warped.numerics.normal import density
-from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped.engine import Engine
 from geomstats_warped.numerics.warped.half_plane import HalfSpace
 from geomstats_warped.storage import recorded
@@ -170,19 +170,10 @@ class RiemannianGaussianDistributions(LocationScaleFamily):
         """σ solves ψ′ = Σ wᵢ dᵢ², which the mean, as its minimum, does not move."""
         if self._is_isotropic:
             return isotropic_pullback(samples, weights, points, covectors)
-        base, means, sigma = self._support, points[:, :-1], points[:, -1]
-        by_samples, by_weights = karcher.mean_pullback(
-            base, samples, weights, means, covectors[:, :-1]
-        )
-        owners = np.arange(len(points)).repeat(weights.shape[1])
-        with rows_of(owners):
-            squares, _, slopes = base.dist_gradients(
-                take(base.prepare(means), owners), base.prepare(samples.reshape(len(owners), -1))
-            )
-        rate = (covectors[:, -1] / (sigma * self._warping.cumulants(sigma)[2].sum(axis=0)))[:, None]
-        return (
-            by_samples + (rate * weights)[:, :, None] * slopes.reshape(samples.shape),
-            by_weights + rate * squares.reshape(weights.shape),
+        means, sigma = points[:, :-1], points[:, -1]
+        rate = covectors[:, -1] / (sigma * self._warping.cumulants(sigma)[2].sum(axis=0))
+        return karcher.mean_pullback(
+            self._support, samples, weights, means, covectors[:, :-1], rate
         )
 
 

@@ -124,12 +124,19 @@ def means(
 
 
 def mean_pullback(
-    geometry: Geometry, samples: Array, weights: Array, means: Array, covectors: Array
+    geometry: Geometry,
+    samples: Array,
+    weights: Array,
+    means: Array,
+    covectors: Array,
+    by_variance: Array | None = None,
 ) -> tuple[Array, Array]:
     """Differentiate ``covectors · means`` by the samples (sets, n, size) and by their weights.
 
     A mean solves Σ wᵢ logᵢ = 0. With H the Hessian of Σ wᵢ dᵢ²/2 and Hλ the gradient by the
     mean, the derivatives are those of Σ wᵢ ⟨λ, logᵢ⟩ at a fixed mean.
+
+    `by_variance` adds that multiple of each Σ wᵢ dᵢ², which is stationary in the mean.
     """
     centers, owners = geometry.prepare(means), np.arange(len(means)).repeat(weights.shape[1])
     starts = take(centers, owners)
@@ -144,6 +151,7 @@ def mean_pullback(
 
     inner = functools.partial(geometry.inner, centers)
     multipliers = conjugate.solve(hessian, inner, geometry.sharp(centers, covectors))[owners]
+    along = 0.0 if by_variance is None else by_variance[owners, None] * logs
     with rows_of(owners):
-        by_samples = pull(multipliers)[1].reshape(samples.shape) * weights[:, :, None]
-    return by_samples, geometry.inner(starts, multipliers, logs).reshape(weights.shape)
+        by_samples = pull(multipliers + 2 * along)[1].reshape(samples.shape) * weights[:, :, None]
+    return by_samples, geometry.inner(starts, multipliers + along, logs).reshape(weights.shape)
