@@ -197,7 +197,7 @@ class Family(Space, InformationManifoldMixin):
         @any_framework
         def pdf(x: ArrayLike) -> Array:
             return differentiable(
-                lambda logs: np.exp(detached(logs), dtype=float),
+                lambda values: np.exp(detached(values), dtype=float),
                 lambda scale, density, _: [scale * density],
                 self.log_pdf(point, x),
             )

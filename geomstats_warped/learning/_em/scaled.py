@@ -84,14 +84,14 @@ class ScaledSteps(Steps):
         members = csr_array(pulling * masses / (pulling * masses).sum(axis=1, keepdims=True))
         location = base.prepare(self._centers(members) if points is None else points[:, :-1])
         pulls = karcher.Pulls(base, self._state, members)
-        average, owners, logs, squares = pulls(location, np.arange(count))
+        average, owners, offsets, squares = pulls(location, np.arange(count))
         sigma = self._first_scales(average, owners, squares) if points is None else points[:, -1]
         here, rescaling = self._rescaling(partial(self._fitness, average, owners, squares), sigma)
 
         kernel, own = self.space._log_kernel, sigma[owners]
         fall = kernel(squares * (1 - DIFFERENCE), own) - kernel(squares, own)
         pull = ratio(fall, squares)
-        move = ratio(average @ (pull[:, None] * logs), (average @ np.abs(pull))[:, None])
+        move = ratio(average @ (pull[:, None] * offsets), (average @ np.abs(pull))[:, None])
         curvature = LEAST_CURVATURE * (base.constant_curvature not in (0, 1))
         move = np.nan_to_num(move) * karcher.compliance(squares, average, curvature)[:, None]
 

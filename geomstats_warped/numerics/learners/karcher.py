@@ -52,18 +52,18 @@ class Pulls:
         return self._everyone if is_whole else self._rows(self._average[groups])
 
     def __call__(self, centers: State, groups: Array) -> tuple[csr_array, Array, Array, Array]:
-        """Return for some groups: averages of rows, rows' owners, logs and their squares."""
+        """Return for some groups: averages of rows, rows' owners, offsets (logs) and squares."""
         geometry, (average, members, owners) = self._geometry, self._select(groups)
-        logs, squares = np.empty((len(members), geometry.size)), np.empty(len(members))
+        offsets, squares = np.empty((len(members), geometry.size)), np.empty(len(members))
 
         def task(rows: slice) -> None:
             start = take(centers, owners[rows])
-            logs[rows] = found = geometry.log(start, take(self._state, members[rows]))
+            offsets[rows] = found = geometry.log(start, take(self._state, members[rows]))
             squares[rows] = geometry.inner(start, found, found)
 
         with rows_of(groups[owners]):
             chunks.run(task, len(members), geometry.footprint, costly=geometry.is_costly)
-        return average, owners, logs, squares
+        return average, owners, offsets, squares
 
 
 def centers(geometry: Geometry, points: Array, average: csr_array) -> Array:
@@ -100,22 +100,22 @@ def means(
     tol: float,
     max_iter: int,
     jolt: bool = True,
-    last_logs: Array | None = None,
+    last_offsets: Array | None = None,
 ) -> descent.Descent:
     """Minimise half the mean squared distance of each group, from `start`.
 
     The gradient norm falls to `tol` times the RMS distance, or as far as rounding lets it.
-    `jolt` keeps clear of saddles, where the space can have them. `last_logs` receives
+    `jolt` keeps clear of saddles, where the space can have them. `last_offsets` receives
     the logarithm of each point, at the last centre that was tried for its group.
     """
     pulls = Pulls(geometry, state, average)
 
     def objective(centers: State, groups: Array) -> descent.Slope:
-        mean, _, logs, squares = pulls(centers, groups)
-        if last_logs is not None:
-            last_logs[pulls.members(groups)] = logs
+        mean, _, offsets, squares = pulls(centers, groups)
+        if last_offsets is not None:
+            last_offsets[pulls.members(groups)] = offsets
         variance, first_step = mean @ squares, compliance(squares, mean, geometry.typical_curvature)
-        return descent.Slope(variance / 2, mean @ logs, first_step, np.sqrt(variance))
+        return descent.Slope(variance / 2, mean @ offsets, first_step, np.sqrt(variance))
 
     floor, jolt = noise(geometry, start), jolt and not geometry.is_hadamard
     return descent.minimize(
@@ -141,7 +141,7 @@ def mean_pullback(
     centers, owners = geometry.prepare(means), np.arange(len(means)).repeat(weights.shape[1])
     starts = take(centers, owners)
     with rows_of(owners):
-        logs, pull = geometry.log_pullback(
+        offsets, pull = geometry.log_pullback(
             starts, geometry.prepare(samples.reshape(len(owners), -1))
         )
 
@@ -151,7 +151,7 @@ def mean_pullback(
 
     inner = functools.partial(geometry.inner, centers)
     multipliers = conjugate.solve(hessian, inner, geometry.sharp(centers, covectors))[owners]
-    along = 0.0 if by_variance is None else by_variance[owners, None] * logs
+    along = 0.0 if by_variance is None else by_variance[owners, None] * offsets
     with rows_of(owners):
         by_samples = pull(multipliers + 2 * along)[1].reshape(samples.shape) * weights[:, :, None]
-    return by_samples, geometry.inner(starts, multipliers + along, logs).reshape(weights.shape)
+    return by_samples, geometry.inner(starts, multipliers + along, offsets).reshape(weights.shape)

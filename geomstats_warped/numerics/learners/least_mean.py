@@ -46,11 +46,11 @@ def means(
     max_iter: int,
 ) -> Descent:
     """Do as `karcher.means`, and then search for better minima where there may be some."""
-    logs = None if geometry.is_hadamard else np.empty(points.shape)
-    found = karcher.means(geometry, state, average, start, tol, max_iter, last_logs=logs)
-    if logs is None:
+    offsets = None if geometry.is_hadamard else np.empty(points.shape)
+    found = karcher.means(geometry, state, average, start, tol, max_iter, last_offsets=offsets)
+    if offsets is None:
         return found
-    return improved(geometry, points, state, average, found, logs, tol, max_iter)
+    return improved(geometry, points, state, average, found, offsets, tol, max_iter)
 
 
 def improved(
@@ -59,11 +59,11 @@ def improved(
     state: State,
     average: csr_array,
     found: Descent,
-    logs: Array,
+    offsets: Array,
     tol: float,
     max_iter: int,
 ) -> Descent:
-    """Replace the means `found` by better ones, in place. `logs` are their `last_logs`.
+    """Replace the means `found` by better ones, in place. `offsets` are their `last_offsets`.
 
     Each point belongs to one group. The factors of a product are searched one by one, as its
     minima are all the combinations of theirs.
@@ -72,7 +72,7 @@ def improved(
     for factor in geometry.independent_factors:
         own, stop = slice(stop, stop + factor.size), stop + factor.size
         if not factor.is_hadamard:
-            search = _Search(factor, points[:, own], average, found.points[:, own], logs[:, own])
+            search = _Search(factor, points[:, own], average, found.points[:, own], offsets[:, own])
             groups, better_centers = search.run(found.converged, max(tol, ROUGH), max_iter)
             centers[groups, own] = better_centers
     moved = np.flatnonzero((centers != found.points).any(axis=1))
@@ -85,15 +85,17 @@ def improved(
 
 
 class _Search:
-    """Looks for better means than `centers` on one factor. `logs` lead from those to `points`."""
+    """Looks for better means than `centers` on one factor; `offsets` lead on to `points`."""
 
     def __init__(
-        self, geometry: Geometry, points: Array, average: csr_array, centers: Array, logs: Array
+        self, geometry: Geometry, points: Array, average: csr_array, centers: Array, offsets: Array
     ):
         self._geometry, self._points, self._average = geometry, points, average
-        self._centers, self._logs, self._owners = centers, logs, np.empty(len(points), int)
+        self._centers, self._offsets, self._owners = centers, offsets, np.empty(len(points), int)
         self._owners[average.indices] = _groups(average)
-        self._squares = geometry.inner(take(geometry.prepare(centers), self._owners), logs, logs)
+        self._squares = geometry.inner(
+            take(geometry.prepare(centers), self._owners), offsets, offsets
+        )
 
     @functools.cached_property
     def _state(self) -> State:
@@ -159,9 +161,9 @@ class _Search:
 
         def shoot(rows: Array) -> None:
             centers = geometry.prepare(self._centers[self._owners[members[rows]]])
-            points[rows] = geometry.exp(centers, time * self._logs[members[rows]])
+            points[rows] = geometry.exp(centers, time * self._offsets[members[rows]])
 
-        _where_possible(shoot, self._logs[members], geometry.footprint)
+        _where_possible(shoot, self._offsets[members], geometry.footprint)
         return points
 
     def _squared_dists(self, left: Array, right: Array) -> Array:

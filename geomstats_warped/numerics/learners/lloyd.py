@@ -96,7 +96,7 @@ class Lloyd:
             np.zeros((count, len(centers))),
         )
         previous, at_means, state = labels - 1, False, self._cloud.state
-        logs = None if geometry.is_hadamard else np.empty(self._points.shape)
+        offsets = None if geometry.is_hadamard else np.empty(self._points.shape)
         for iteration in range(max_iter + 1):
             self._assign(geometry.prepare(centers), labels, upper, lower)
             while self._fill_empty(centers, labels, upper, lower):
@@ -111,10 +111,10 @@ class Lloyd:
             start = karcher.centers(geometry, self._points, average) if first else centers[used]
             previous = labels.copy()
             steps = 1 if changed.any() else MEAN_ITERATIONS
-            means = karcher.means(geometry, state, average, start, tol, steps, first, logs)
-            if logs is not None and means.converged.all():
+            means = karcher.means(geometry, state, average, start, tol, steps, first, offsets)
+            if offsets is not None and means.converged.all():
                 means = least_mean.improved(
-                    geometry, self._points, state, average, means, logs, tol, MEAN_ITERATIONS
+                    geometry, self._points, state, average, means, offsets, tol, MEAN_ITERATIONS
                 )
             at_means = bool(means.converged.all())
             shifts = np.zeros(len(centers))
