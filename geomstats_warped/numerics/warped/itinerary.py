@@ -25,7 +25,10 @@ from geomstats_warped.numerics.warped.tables import RATE, evaluate, locate, stri
 #: rounding about as much.
 HOP = 8.0
 #: The speed at a smooth peak is nearly exponential in its time, so few steps find it.
-MAX_RETIMINGS = 4
+MAX_RETIMINGS = 5
+#: The first allotment of time may start from gaps that are rounding. After the second, the
+#: times stand, or equal valleys would trade them without end.
+ALLOTMENTS = 2
 #: Waiting at a peak bends the path by its speed there. This angle is the solver's own kink.
 MAX_JUMP = 2e-13
 
@@ -170,12 +173,12 @@ def _share_time(solver: Solver) -> None:
     find_stops(solver.tables, route)
     for done in range(MAX_RETIMINGS + 1):
         integrals.sweep(solver.tables, route, solver.nodes)
-        if done == 0:
+        if done < ALLOTMENTS:
             solve_step(route, solver.newton)
         is_retimed = False
         for j in few(route.path.n_stops):
             stop = route.stops[j]
-            if done == 0:
+            if done < ALLOTMENTS:
                 stop.total_time = stop.time + stop.extra_time
             else:
                 stop.extra_time = stop.total_time - stop.time
