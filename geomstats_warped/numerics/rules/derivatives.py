@@ -89,7 +89,9 @@ class UserFunction:
     def __init__(self, function: Callable[..., Any], name: str):
         if not callable(function):
             raise ValueError(f"{name} must be a function; got {type(function).__name__}.")
-        self._function, self.name, self._is_entrywise = function, name, False
+        #: The function as the user wrote it, without any check.
+        self.formula = function
+        self.name, self._is_entrywise = name, False
         #: The (argument, order) of derivatives that autograd has failed to take.
         self._untraceable: set[tuple[int, int]] = set()
 
@@ -107,7 +109,7 @@ class UserFunction:
     def _evaluate(self, arrays: Sequence[Array]) -> Array:
         copies, name = _copies(arrays), self.name
         try:
-            output = self._function(*copies)
+            output = self.formula(*copies)
             values = np.asarray(output)
         except Exception as error:
             raise ValueError(self._explain(error, arrays)) from error
@@ -135,7 +137,7 @@ class UserFunction:
         ranges = " and ".join(f"from {a.min():.3g} to {a.max():.3g}" for a in arrays)
         for index in range(min(arrays[0].size, BLOCK)):
             try:
-                self._function(*(np.float64(a.flat[index]) for a in arrays))
+                self.formula(*(np.float64(a.flat[index]) for a in arrays))
             except Exception as alone:
                 if repr(alone) == repr(error) or not index and type(alone) is type(error):
                     return f"{self.name} raised an error, for arguments {ranges} ({cause})."
@@ -164,7 +166,7 @@ class UserFunction:
         copies = _copies(arrays)
 
         def function(x: Any) -> Any:
-            return self._function(*(x if i == by else a for i, a in enumerate(copies)))
+            return self.formula(*(x if i == by else a for i, a in enumerate(copies)))
 
         derivative: Callable[[Any], Any] = function
         for _ in range(order):
@@ -207,14 +209,18 @@ class UserFunction:
                 )
         return Jet(values, *derivatives.reshape(2, *x.shape))
 
-    def log_slopes(self, *arguments: Array, by: int, low: float, high: float) -> Slopes:
+    def log_slopes(
+        self, *arguments: Array, by: int, low: float, high: float, detail: Array | float = 1.0
+    ) -> Slopes:
         """Return the derivative of a log density by a positive argument in (low, high).
 
         This takes a fiftieth of the values that `jet` does, for an error that is
         small beside 1/x but not beside the slope. NaN marks a point that has none.
+        `detail` is the relative width of a feature near each point, if one is known.
         """
         arrays = np.broadcast_arrays(*arguments)
         flat, slopes, is_traceable = [a.ravel() for a in arrays], np.empty(arrays[0].size), True
+        details = np.broadcast_to(detail, arrays[0].shape).ravel()
         for start in range(0, len(slopes), BLOCK):
             block = [a[start : start + BLOCK] for a in flat]
 
@@ -223,7 +229,9 @@ class UserFunction:
 
             exact = self.traced(*block, by=by)
             with np.errstate(all="ignore"):
-                found = stencils.narrowing(sample, block[by], low, high)
+                found = stencils.narrowing(
+                    sample, block[by], low, high, details[start : start + BLOCK]
+                )
                 hidden = np.where(found.value == 0, HIDDEN_IN_FLAT, HIDDEN_LOG) / block[by]
                 agrees, is_close = found.admits(exact), found.admits(exact, hidden)
             slopes[start : start + BLOCK] = np.where(agrees, exact, found.value)

@@ -149,12 +149,13 @@ def widening(sample: Sampler, x: Array, low: float, high: float) -> Estimate:
     return best
 
 
-def narrowing(sample: Sampler, x: Array, low: float, high: float) -> Estimate:
+def narrowing(sample: Sampler, x: Array, low: float, high: float, detail: Array) -> Estimate:
     """Return first derivatives at x > 0 of a logarithm, from few values.
 
     Stencils narrow until one fits to rounding, which for a logarithm is at least
     that of 1. Where the function is smooth, x times the error is about 1e-13 of
-    the value; next to a kink it is larger.
+    the value; next to a kink it is larger. `detail` is the share of each x over which
+    the function is known to vary. To wider stencils that looks like noise, so they go on.
     """
     best = Estimate(np.full(len(x), np.nan), np.full(len(x), np.inf))
     pending, share = np.arange(len(x)), FIRST_WIDTH
@@ -169,6 +170,7 @@ def narrowing(sample: Sampler, x: Array, low: float, high: float) -> Estimate:
             fit = _fit(stencil, sample, x, rows, share * x[rows])
             rounding = fit.rounding + ROUNDINGS * EPS
             is_noise = fit.misfit > previous[rows] / np.sqrt(NARROWING)
+            is_noise &= share <= FIRST_WIDTH * detail[rows]
             takes = np.isfinite(fit.misfit) & ~is_noise
             best.value[rows[takes]] = fit.derivatives[0, takes]
             best.error[rows[takes]] = (fit.gain[0] * (fit.misfit + rounding))[takes]
