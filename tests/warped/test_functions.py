@@ -58,12 +58,20 @@ def test_a_narrow_valley_is_found_from_afar():
 
 
 def test_a_valley_that_the_table_missed_is_refused_and_found_in_a_narrow_range():
-    metric = gw.WarpedManifold(LINE, one, dip(1e-4)).metric
+    def opaque(r):
+        return dip(1e-4)(np.asarray(r))
+
+    metric = gw.WarpedManifold(LINE, one, opaque).metric
     assert_allclose(metric.warping(100)[1], 0.1)
     with pytest.raises(ValueError, match=r"\[1\]: α or β has a feature.*scale_range"):
         metric.dist([0, 1], [[1, 2], [50, 100]])
-    metric = gw.WarpedManifold(LINE, one, dip(1e-4), scale_range=(99.9, 100.1)).metric
+    metric = gw.WarpedManifold(LINE, one, opaque, scale_range=(99.9, 100.1)).metric
     assert_allclose(metric.dist([0, 100], [50, 100]), 5, rtol=1e-10)
+
+
+def test_probes_find_a_valley_in_an_opaque_function():
+    metric = gw.WarpedManifold(LINE, one, lambda r: dip(1e-2)(np.asarray(r))).metric
+    assert 100 + 2 * 9.9 < metric.dist([0, 90], [1000, 90]) < 100 + 2 * 10
 
 
 class LaplaceWarping(gw.Warping):

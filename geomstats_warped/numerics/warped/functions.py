@@ -2,19 +2,27 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from geomstats_warped.errors import OutOfRangeError
+from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.rows import Array, put
 from geomstats_warped.numerics.rules.derivatives import UserFunction
-from geomstats_warped.numerics.warped.engine import Engine
+from geomstats_warped.numerics.warped.depths import Accuracy
+from geomstats_warped.numerics.warped.engine import Engine, Solutions
+from geomstats_warped.numerics.warped.tables import DEGREE
 from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart, jets_from
 
 #: Scales at which the functions are tried, to find where they are positive.
 SCAN = np.geomspace(*Warping.extent, 5001)
 #: The table's slope across a piece is good to this share of itself, and of the value.
 SLOPE_ERROR, SLOPE_NOISE = 1e-9, 1e-12
+#: The floor of a feature is sought at these multiples of its half-width.
+AROUND = np.linspace(-4, 4, 257)
+#: A path that might be shorter by this share is no rival, as in the search.
+TIE = 1e-10
 
 
 class FunctionWarping(Warping):
@@ -69,8 +77,20 @@ class FunctionWarping(Warping):
         return jets_from(self._values(sigma), np.array(first), np.array(second))
 
 
+class _Unresolved(NamedTuple):
+    """Features beyond one end of a table: the σ of the nearest, and the least of each β."""
+
+    place: float
+    floor: Array
+    #: For each piece of the table, the vertical distance to that end.
+    to_end: Array
+
+
 class FunctionEngine(Engine):
-    """An engine whose table vouches for autograd, which is far cheaper than differences."""
+    """An engine whose table vouches for autograd, which is far cheaper than differences.
+
+    It refuses a path that a feature beyond the table might shorten.
+    """
 
     warping: FunctionWarping
 
@@ -86,6 +106,47 @@ class FunctionEngine(Engine):
         traced[:, 0] += chart.stretch_slope(sigma)
         allowed = (SLOPE_ERROR * np.abs(traced) + SLOPE_NOISE / widths) * chart.noise(s)[:, None]
         return bool((np.abs(traced - spline(s, 1) / spline(s)) <= allowed).all())
+
+    @functools.cached_property
+    @np.errstate(all="ignore")
+    def _unresolved(self) -> list[_Unresolved]:
+        """The narrow features beyond either end of the table."""
+        (places, widths), found = self.warping.narrow_features, []
+        edges, _, coefficients = self.pieces
+        climbs = np.diff(edges) * (coefficients[:, 0] / np.arange(1, DEGREE + 2)).sum(axis=1)
+        for side, bound in zip((-1, 1), self.bounds, strict=True):
+            gaps = side * (places - bound)
+            if not (beyond := gaps > 0).any():
+                continue
+            around = places[beyond, None] + widths[beyond, None] * AROUND
+            # A β that is negative or NaN has passed through 0.
+            floor = np.fmax(self.warping.scales(around.ravel())[1], 0.0).min(axis=0)
+            if self.n_parts > 1:
+                # The path might run in another fibre on its way, where that is cheaper.
+                floor = np.minimum(floor, coefficients[:, 1:, 0].max(axis=0) ** -0.5)
+            # Whole pieces between each piece and the end, summed from the end.
+            to_end = np.r_[0, climbs[::-side].cumsum()[:-1]][::-side]
+            found.append(_Unresolved(places[beyond][gaps[beyond].argmin()], floor, to_end))
+        return found
+
+    def _solve(
+        self, sigma_a: Array, sigma_b: Array, dists: Array, accuracy: Accuracy
+    ) -> tuple[Solutions, Array]:
+        found, velocities = super()._solve(sigma_a, sigma_b, dists, accuracy)
+        # The solver sees only the table. A path that leaves it for a feature climbs to
+        # its end and back, and runs at best on the floor of the feature.
+        for place, floor, to_end in self._unresolved:
+            levels = self.warping.chart.coordinate(np.array([sigma_a, sigma_b]))
+            climb = to_end[self.pieces.edges.searchsorted(levels) - 1].sum(axis=0)
+            require(
+                found.paths["length"]
+                <= np.hypot(climb, np.linalg.norm(floor * dists, axis=1)) * (1 + TIE),
+                f"the shortest path may run through a feature of α or β near σ = {place:.9g}, "
+                "which is too narrow or too rough to tabulate; pass a scale_range that "
+                "leaves it out",
+                OutOfRangeError,
+            )
+        return found, velocities
 
     def jets(self, sigma: Array) -> tuple[Array, Array, Array]:
         if not self._is_traceable:

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import comb
 
 from geomstats_warped.numerics.compiled.jit import compiled, record
-from geomstats_warped.numerics.compiled.lanes import Real, gather
+from geomstats_warped.numerics.compiled.lanes import Real, any_lane, gather, where
 from geomstats_warped.numerics.rows import Array
+from geomstats_warped.numerics.rules.landmarks import MAX_FEATURES
 from geomstats_warped.numerics.rules.piecewise import Design, Pieces, tabulate
 from geomstats_warped.numerics.warped.warping import Warping
 
@@ -20,8 +21,12 @@ RATE = np.intp(0)
 #: These pieces hold exp(2s) to rounding.
 DEGREE, DENSITY = 7, 16.0
 DESIGN = Design(DEGREE, DENSITY, 4e-15, 1e-10, 2**15, 14, least_size=0.0)
+#: Pieces may narrow to 2⁻³⁴ of s. From about 2⁻⁴⁰ on, they would take a kink for rounding.
+LOCAL_HALVINGS = 30
 #: A cheap function is also probed this often in each cell, for narrow features.
 PROBES = 128
+#: A feature with a smaller half-width in s can hide between those probes.
+HIDDEN = 1 / (PROBES * DENSITY)
 #: Within this range and its inverse, products of columns and momenta stay finite.
 MAX_VALUE = 1e260
 #: A smaller relative slope, across one piece, may be the rounding of its values.
@@ -41,7 +46,9 @@ class Tables(NamedTuple):
     high: float
     n_parts: int
     #: For each cell of width 1/DENSITY, the number of its pieces and the first of them.
+    #: The number is negative if their widths differ; they are then found by their `edges`.
     cells: Array
+    edges: Array
     coefficients: Array
     #: A `PIECE` for each, and an empty one at `high`.
     pieces: Array
@@ -73,8 +80,13 @@ def fit(warping: Warping) -> Pieces:
             values[:, near] *= (columns_of(warping, above) / columns_of(warping, below)) ** drift
         return values
 
-    design = DESIGN._replace(probes=0 if warping.is_costly else PROBES)
-    pieces = tabulate(columns, *chart.span(*warping.extent), design, chart.noise)
+    cheap = DESIGN._replace(probes=PROBES, local_halvings=LOCAL_HALVINGS)
+    design, (places, widths) = DESIGN if warping.is_costly else cheap, warping.narrow_features
+    places, widths = chart.coordinate(places), widths / chart.stretch(places)
+    # Past so many hidden features there may be unknown ones. No piece fits a width of 0.
+    hidden = np.flatnonzero(widths < HIDDEN)
+    widths[hidden[np.abs(places[hidden]).argsort()[MAX_FEATURES:]]] = 0.0
+    pieces = tabulate(columns, *chart.span(*warping.extent), design, chart.noise, (places, widths))
     if pieces is None:
         raise ValueError("alpha, betas: the functions are nowhere smooth and positive.")
     return pieces
@@ -104,9 +116,11 @@ def pack(fitted: Pieces) -> Tables:
     relative = slopes / coefficients[:, 1:, :1]
     pieces["rises_until"] = _first_false((relative >= -FLAT).all(axis=(1, 2)))
     pieces["falls_until"] = _first_false((relative <= FLAT).all(axis=(1, 2)))
-    cells = np.column_stack([counts, counts.cumsum() - counts]).astype(float).ravel()
+    firsts = counts.cumsum() - counts
+    is_even = np.maximum.reduceat(np.diff(edges), firsts) * counts == 1 / DENSITY
+    cells = np.column_stack([np.where(is_even, counts, -counts), firsts]).astype(float).ravel()
     low, high, n_parts = float(edges[0]), float(edges[-1]), slopes.shape[1]
-    return Tables(low, high, n_parts, cells, coefficients.ravel(), pieces, slopes.ravel())
+    return Tables(low, high, n_parts, cells, edges, coefficients.ravel(), pieces, slopes.ravel())
 
 
 class Place(NamedTuple):
@@ -118,16 +132,35 @@ class Place(NamedTuple):
     stretch: Real
 
 
+@compiled
+def _bisect(edges: Array, first: Real, count: Real, base: float, offset: Real) -> Real:
+    """Return the one of `count` pieces, from `first` on, that holds s = base + offset."""
+    while any_lane(count > 1.0):
+        half = np.floor(count / 2)
+        is_above = (base - gather(edges, first + half, 0)) + offset >= 0.0
+        first, count = where(is_above, first + half, first), where(is_above, count - half, half)
+        count = max(count, 1.0)
+    return first
+
+
 @compiled(forceinline=True)
 def locate(tables: Tables, base: float, offset: Real) -> Place:
     """Return the place of s = base + offset. Past the table, its end pieces continue."""
     first, last = tables.low * DENSITY, tables.high * DENSITY - 1
     cell = min(last, max(first, np.floor((base + offset) * DENSITY)))
     count = gather(tables.cells, 2 * (cell - first), 0)
+    size = (tables.n_parts + 1) * (DEGREE + 1)
+    if any_lane(count < 0.0):
+        piece = _bisect(
+            tables.edges, gather(tables.cells, 2 * (cell - first), 1), abs(count), base, offset
+        )
+        left = gather(tables.edges, piece, 0)
+        stretch = 1 / (gather(tables.edges, piece, 1) - left)
+        return Place(piece, piece * size, ((base - left) + offset) * stretch, stretch)
     x = ((base * DENSITY - cell) + offset * DENSITY) * count
     whole = min(count - 1, max(0.0, np.floor(x)))
     piece = gather(tables.cells, 2 * (cell - first), 1) + whole
-    return Place(piece, piece * ((tables.n_parts + 1) * (DEGREE + 1)), x - whole, count * DENSITY)
+    return Place(piece, piece * size, x - whole, count * DENSITY)
 
 
 @compiled(forceinline=True)

@@ -1,5 +1,6 @@
 """Warping functions, and the coordinate in which they are tabulated."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,9 +9,12 @@ import numpy as np
 
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.rules.derivatives import UserFunction
+from geomstats_warped.numerics.rules.landmarks import features
 
 #: A chart stops this close to a finite end, where σ has three digits of the gap.
 END_MARGIN = 1e-13
+#: A grid has this step of s, which parts the turns of sin σ up to σ = 800.
+GRID_STEP = 1 / 256
 
 
 class Chart(NamedTuple):
@@ -62,6 +66,11 @@ class Chart(NamedTuple):
         most = min(most, self.high * (1 - END_MARGIN))
         low, high = self.coordinate(np.array([least, most]))
         return low, high
+
+    def grid(self, least: float, most: float) -> Array:
+        """Return the scales of that range between which narrow features are sought."""
+        low, high = self.span(least, most)
+        return self.scale(np.linspace(low, high, int(abs(high - low) / GRID_STEP) + 2))
 
 
 def find_chart(
@@ -119,6 +128,15 @@ class Warping(ABC):
         """
         found = [function.jet(sigma, *self.chart) for function in self._differentiable()]
         return jets_from(*np.swapaxes(found, 0, 1))
+
+    @functools.cached_property
+    def narrow_features(self) -> tuple[Array, Array]:
+        """The scales and the half-widths of features that a table might step over."""
+        grid, focus = self.chart.grid(*self.extent), self.chart.scale(np.zeros(1))
+        functions = [] if self.is_costly else self._differentiable()
+        found = [features(function, grid[None], focus, self.chart) for function in functions]
+        places, widths = np.hstack([np.empty((2, 0)), *(own[1:] for own in found)])
+        return places, widths
 
     def _differentiable(self) -> list[UserFunction]:
         """Return α and each β as a function of its own."""
