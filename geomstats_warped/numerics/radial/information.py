@@ -76,12 +76,13 @@ class Laws:
         scale = np.exp(frames.peak + log_sphere_area(mass.dim) - self.log_z[frames.law])
 
         def integrand(frame: Array, t: Array) -> Array:
-            y, density = mass.density(take(frames, frame), t)
+            own = take(frames, frame)
+            y, density = mass.density(own, t)
             density *= scale[frame, None]
             live = np.nonzero(density * np.isfinite(floor[frames.law[frame], None]))
             rows, weights, values = frames.law[frame[live[0]]], density[live], np.zeros(t.shape)
             with rows_of(rows):
-                values[live] = weights * function(rows, mass.radius(y[live])[:, None], weights)
+                values[live] = weights * function(rows, mass.radii(own, t)[live][:, None], weights)
                 is_cut = (y[live] > LAST_Y) | (weights < LAST_DENSITY)
                 is_lost = is_cut & (np.abs(values[live]) > RADIAL_TOLERANCE)
                 require(~is_lost, NOT_CONVERGED, ConvergenceError)

@@ -16,6 +16,7 @@ from geomstats_warped.numerics.radial.quadrature import MAX_TAIL, Cover, Integra
 from geomstats_warped.numerics.rejection import rejection_sample
 from geomstats_warped.numerics.rows import Array, take
 from geomstats_warped.numerics.rules.derivatives import Slopes, UserFunction
+from geomstats_warped.numerics.rules.landmarks import features, landmarks
 from geomstats_warped.numerics.rules.piecewise import SPARSE, tabulate
 from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart
 
@@ -32,10 +33,18 @@ MIN_SURVEYED = 16
 CHECK_STRIDE = 17
 #: A finer scan may change log Z by this much, through the error of quadrature alone.
 MAX_MISSED = 1e-9
+#: Two ways to the logarithms of a law's integrals differ by more only if one missed a feature.
+MAX_STRAY = 1e-8
+#: Features in σ are sought at these multiples of the most likely distance, where there is mass.
+TRIED_RADII = np.array([[0.9], [0.7]])
+#: They are compared with the table at these multiples of their half-width.
+ACROSS = np.array([[-0.5], [0.0], [0.5]])
 #: On a resolved panel the density stays below this multiple of its largest sample.
 ENVELOPE = 1.3
 #: Two log densities are the same if they differ by this share of their size and their slope.
 SAME = 64 * EPS
+#: A radius that is magnified, and then divided by σ, is off by less than this share.
+RADIUS_ROUNDING = 8 * EPS
 #: A σ-score whose spread, for each unit of the chart, is below this may be rounding alone.
 LEAST_SCORE = 1e-11
 #: A smaller relative rise of the log density may be its rounding.
@@ -61,8 +70,18 @@ _FAULTS = {
         "has a Fisher information that does not converge near the distance {:.3g}: it is "
         "infinite there, as where a density ends abruptly, or the values are too rough"
     ),
-    quadrature.DISCONTINUOUS: "jumps at some distance: its Fisher information is infinite",
+    mass.DISCONTINUOUS: (
+        "jumps at some distance, so that its Fisher information is infinite, or has a shell or "
+        "a hole there that is too thin for float64"
+    ),
+    mass.CROWDED: "has more thin shells or holes than can be followed",
 }
+
+
+def _agree(one: Array, other: Array) -> Array:
+    """Tell which laws have the same log Z and informations in both arrays, or NaN in both."""
+    sizes = np.vstack([1 + np.abs(one[:1]), one[1:]])
+    return ((np.abs(one - other) <= MAX_STRAY * sizes) | np.isnan(one) & np.isnan(other)).all(0)
 
 
 class RadialLaw(Warping):
@@ -75,6 +94,7 @@ class RadialLaw(Warping):
     ):
         self.log_density = UserFunction(log_density, "log_density")
         self._mass = Mass(self.log_density, dim, curvature)
+        self._scanned = Mass(self.log_density, dim, curvature, seeks_features=False)
         #: Whether autograd agreed with the values, by r and by σ, wherever they were compared.
         self._is_traceable = [True, True]
         with np.errstate(all="ignore"):
@@ -97,7 +117,7 @@ class RadialLaw(Warping):
             raise ValueError("scale_range must overlap {:g} to {:g}.".format(*EXTENT))
         s = np.linspace(low, high, max(int(high - low) + 2, MIN_SURVEYED))
         sigma, middle = self.chart.scale(s), np.abs(s).argmin()
-        found, _ = self._integrate(sigma)
+        found, cover = self._integrate(sigma)
         usable = np.flatnonzero(found.fault == USABLE)
         if not usable.size:
             raise self._refusal(sigma[middle], found.fault[middle], found.trouble[middle])
@@ -108,14 +128,56 @@ class RadialLaw(Warping):
                 "Fisher information."
             )
         self._surveyed = sigma[usable]
-        #: The part of the chart that is worth tabulating.
-        self._span = s[max(usable[0] - 1, 0)], s[min(usable[-1] + 1, len(s) - 1)]
         self._reference = sigma[usable[np.abs(s[usable]).argmin()], None]
         self._require_no_thin_shell()
+        # A noisy law fails quadrature at some scales by chance, but may still be rescaled.
+        usable = np.union1d(usable, np.flatnonzero(np.isfinite(self._rescaled(sigma)[0])))
+        #: The part of the chart that is worth tabulating.
+        self._span = s[max(usable[0] - 1, 0)], s[min(usable[-1] + 1, len(s) - 1)]
+        #: Scales on narrow features in σ, which the table must not step over.
+        special, self._sudden_scales = self._look_along_scales()
+        allowed = [self._try_shortcuts(sigma, found, cover)]
+        if special.size:
+            allowed.append(self._try_shortcuts(special, *self._integrate(special)))
+        #: The table takes a shortcut only if that missed no feature of those laws.
+        self._may_rescale, scans_suffice = np.all(allowed, axis=0)
+        self._table_mass = self._scanned if scans_suffice else self._mass
         # A sample may lie far beyond the mass, and so beyond the nodes of quadrature.
         radii = self._mass.radius(SCAN[SCAN > -NEGLIGIBLE])
         for by in (0, 1):
-            self._checked_slope(radii, self._reference.repeat(len(radii)), by)
+            self._checked_slope(radii, self._reference.repeat(len(radii)), by, np.ones(len(radii)))
+
+    def _look_along_scales(self) -> tuple[Array, Array]:
+        """Return the landmarks that depend on σ alone, and scales on the features at those."""
+        grid, radii = self.chart.grid(*EXTENT)[None], self._template[1][0] * TRIED_RADII
+        focus = self._reference
+        # A shell that only passes by does so at another σ for another distance.
+        one, other = (landmarks(self.log_density, grid, focus, r, by=1)[1] for r in radii)
+        fixed = np.intersect1d(one, other)
+        _, places, widths = (
+            features(self.log_density, grid, focus, self.chart, others=radii[0], by=1, is_log=True)
+            if fixed.size
+            else np.empty((3, 0))
+        )
+        is_fixed = (np.abs(places[:, None] - fixed) <= widths[:, None]).any(axis=1)
+        return fixed, (places + widths * ACROSS)[:, is_fixed].ravel()
+
+    def _try_shortcuts(self, sigma: Array, found: Integrals, cover: Cover) -> tuple[bool, bool]:
+        """Tell whether these laws come out right by `_rescaled`, and by the scans alone."""
+        known = np.array(found[:3])
+        counts = (
+            np.bincount(frames.law, minlength=len(sigma))
+            for frames in (cover.frames, self._scanned.frames(sigma)[0])
+        )
+        # Only a law that has frames for features can need them.
+        which = np.flatnonzero(np.not_equal(*counts))
+        if not which.size:
+            return True, True
+        sigma, known = sigma[which], known[:, which]
+        scanned = np.array(self._integrate(sigma, laws=self._scanned)[0][:3])
+        rescaled, is_seen = self._rescaled(sigma), _agree(known, scanned)
+        may_rescale = is_seen | np.isnan(rescaled[0]) | _agree(known, rescaled)
+        return bool(may_rescale.all()), bool(is_seen.all())
 
     def _require_no_thin_shell(self) -> None:
         finest = Mass(self.log_density, self._mass.dim, self._mass.curvature, FINEST_SCAN)
@@ -126,9 +188,9 @@ class RadialLaw(Warping):
                 "is the logarithm of a sum, write it with np.logaddexp, which does not underflow."
             )
 
-    def _differenced(self, r: Array, sigma: Array, by: int) -> Slopes:
+    def _differenced(self, r: Array, sigma: Array, by: int, detail: Array | float = 1.0) -> Slopes:
         low, high = self.chart if by else (0.0, self._mass.max_radius)
-        return self.log_density.log_slopes(r, sigma, by=by, low=low, high=high)
+        return self.log_density.log_slopes(r, sigma, by=by, low=low, high=high, detail=detail)
 
     def _traced(self, r: Array, sigma: Array, by: int) -> Array:
         slopes = self.log_density.traced(r, sigma, by=by)
@@ -136,17 +198,21 @@ class RadialLaw(Warping):
             slopes[missing] = self._differenced(r[missing], sigma[missing], by).value
         return slopes
 
-    def _checked_slope(self, r: Array, sigma: Array, by: int, stride: int = 1) -> Array:
+    def _checked_slope(
+        self, r: Array, sigma: Array, by: int, detail: Array, stride: int = 1
+    ) -> Array:
         """Return autograd's slopes if every `stride`-th is right, and otherwise differences."""
-        found = self._differenced(r[::stride], sigma[::stride], by)
+        found = self._differenced(r[::stride], sigma[::stride], by, detail[::stride])
         if found.is_traceable:
             return self._traced(r, sigma, by)
         self._is_traceable[by] = False
-        return found.value if stride == 1 else self._differenced(r, sigma, by).value
+        return found.value if stride == 1 else self._differenced(r, sigma, by, detail).value
 
-    def _integrate(self, sigma: Array, stride: int = 1) -> tuple[Integrals, Cover]:
+    def _integrate(
+        self, sigma: Array, stride: int = 1, laws: Mass | None = None
+    ) -> tuple[Integrals, Cover]:
         slope = functools.partial(self._checked_slope, stride=stride)
-        return quadrature.integrate(self._mass, slope, sigma)
+        return quadrature.integrate(laws or self._mass, slope, sigma)
 
     @property
     def is_traceable(self) -> bool:
@@ -185,6 +251,10 @@ class RadialLaw(Warping):
             return np.exp(np.fmax(f - f[..., :1], -np.inf) + dim * np.log(r / r[0]))
 
         shift, gap = values[:, 0] - known[0], np.abs(shape(values) - shape(known))
+        # On a thin shell, rounding the magnified radius moves the density visibly.
+        gap -= np.abs(
+            shape(self.log_density(r * (1 + RADIUS_ROUNDING), self._reference)) - shape(known)
+        )
         steepness = np.sqrt(found.location_information) * r[0]
         allowed = SAME * (1 + np.abs(values[:, 0]) + np.abs(known[0]) + steepness + dim)
         columns = [
@@ -200,8 +270,10 @@ class RadialLaw(Warping):
             return np.hstack([self._columns(half) for half in np.array_split(s, 2)])
         sigma, dim = self.chart.scale(s), self._mass.dim
         log_mass, scale, location = columns = self._rescaled(sigma)
-        if (others := np.isnan(log_mass)).any():
-            columns[:, others] = self._integrate(sigma[others], CHECK_STRIDE)[0][:3]
+        if (others := np.isnan(log_mass) | (not self._may_rescale)).any():
+            columns[:, others] = self._integrate(sigma[others], CHECK_STRIDE, self._table_mass)[0][
+                :3
+            ]
         log_a = np.log(scale * self.chart.stretch(sigma) ** 2) / 2
         return np.array([log_a, np.log(location / dim) / 2, log_mass + log_sphere_area(dim)])
 
@@ -212,9 +284,19 @@ class RadialLaw(Warping):
         if table is None:
             raise ValueError(
                 "log_density has a Fisher information that is nowhere a smooth, positive "
-                "function of σ; it may have a shell too thin for a scan in steps of 3%."
+                "function of σ; it may have a shell or a hole that is too thin to integrate."
             )
-        return table.spline()
+        spline, s = table.spline(), self.chart.coordinate(self._sudden_scales)
+        s = s[(s > spline.x[0]) & (s < spline.x[-1])]
+        if s.size:
+            is_met = np.isclose(spline(s).T, self._columns(s), MAX_STRAY, MAX_STRAY).all(axis=0)
+            if not is_met.all():
+                raise ValueError(
+                    f"log_density changes too fast near σ = {self.chart.scale(s[~is_met][0]):.9g} "
+                    "to be tabulated; pass a scale_range that leaves this out, or lies close "
+                    "around it."
+                )
+        return spline
 
     def _lookup(self, sigma: Array, order: int) -> Array:
         return np.moveaxis(self._spline(self.chart.coordinate(sigma), order), -1, 0)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from geomstats_warped.numerics.radial.mass import UNBOUNDED_TAIL, USABLE, Frames, Mass
-from geomstats_warped.numerics.rows import Array, take
+from geomstats_warped.numerics.radial.mass import CROWDED, DISCONTINUOUS, USABLE, Frames, Mass
+from geomstats_warped.numerics.rows import Array, least_per_group, take
 from geomstats_warped.numerics.rules import legendre
 
 #: Nodes of a panel, and panels over the mass of a mode at the start.
@@ -24,6 +24,10 @@ MAX_TAIL = 1e-11
 LARGE_LOG = 100.0
 #: A law that needs more panels at once than this, for each mode, is too rough to integrate.
 MAX_PANELS = 48
+#: On a mode this narrow in y, rounding the radius moves the density by more than `MAX_TAIL`.
+#: It may have this many times the panels, which average that out; but only in flat space,
+#: where one law mostly stands for all.
+THIN, THIN_EFFORT = 1e-5, 4
 #: The derivative of a continuous density integrates to 0, within this multiple of the tolerance.
 MAX_IMBALANCE = 1e3
 
@@ -31,7 +35,7 @@ MAX_IMBALANCE = 1e3
 N_MOMENTS = 4
 
 #: More reasons why a law cannot be used.
-ROUGH, SINGULAR_CORE, DISCONTINUOUS = range(UNBOUNDED_TAIL + 1, UNBOUNDED_TAIL + 4)
+ROUGH, SINGULAR_CORE = CROWDED + 1, CROWDED + 2
 
 
 def _panel_rule() -> tuple[Array, Array]:
@@ -81,10 +85,11 @@ class Integrals(NamedTuple):
     trouble: Array
 
 
-#: Takes r, σ, and the position of the one by which to differentiate f.
-Slope = Callable[[Array, Array, int], Array]
-#: Takes frames, y and densities, and returns integrands of shape (count, panels, nodes).
-_Integrands = Callable[[Frames, Array, Array], Array]
+#: Takes r, σ, the position of the one by which to differentiate f, and the relative distance
+#: within which f may vary.
+Slope = Callable[[Array, Array, int, Array], Array]
+#: Takes frames, t, y and densities, and returns integrands of shape (count, panels, nodes).
+_Integrands = Callable[[Frames, Array, Array, Array], Array]
 
 
 def first_panels(frames: Frames) -> Panels:
@@ -116,14 +121,16 @@ def halve(
     laws: Array,
     tolerance: Array,
     floor: Array | float = 0.0,
+    effort: Array | None = None,
 ) -> tuple[list[Any], Array, Array, Array]:
     """Halve panels until they resolve integrands; return them, and the rest of `_Refined`.
 
     `evaluate` takes frames and nodes t, and returns y, the density and the integrands.
     `laws` has the law of each frame, and each law a `tolerance` and an absolute `floor`.
+    `effort` multiplies the panels that each frame may have.
     """
     kept, count = [], len(tolerance)
-    budget = MAX_PANELS * np.bincount(laws, minlength=count)
+    budget = MAX_PANELS * np.bincount(laws, effort, count)
     trouble, totals, sizes = np.full(count, np.nan), np.zeros(1), np.zeros(1)
     for halving in range(MAX_HALVINGS + 1):
         law, width = laws[panels.frame], panels.width[:, None]
@@ -157,9 +164,11 @@ def _refine(mass: Mass, frames: Frames, count: int, integrands: _Integrands) -> 
     def evaluate(frame: Array, t: Array) -> tuple[Array, Array, Array]:
         own = take(frames, frame)
         y, density = mass.density(own, t)
-        return y, density, integrands(own, y, density)
+        return y, density, integrands(own, t, y, density)
 
-    kept, *sums = halve(evaluate, first_panels(frames), frames.law, _tolerance(frames, count))
+    tolerance = _tolerance(frames, count)
+    effort = np.where((frames.width < THIN) & (mass.curvature == 0), THIN_EFFORT, 1)
+    kept, *sums = halve(evaluate, first_panels(frames), frames.law, tolerance, effort=effort)
     frame, left, width, y, density = map(np.concatenate, zip(*kept, strict=True))
     resolved = take((Panels(frame, left, width), y, density), np.lexsort((left, frame)))
     return _Refined(Cover(frames, *resolved), *sums)
@@ -168,7 +177,7 @@ def _refine(mass: Mass, frames: Frames, count: int, integrands: _Integrands) -> 
 def cover(mass: Mass, sigma: Array) -> tuple[Cover, Array]:
     """Return panels that resolve the densities alone, and which laws they cover."""
     frames, faults = mass.frames(sigma)
-    found, _, _, trouble = _refine(mass, frames, len(sigma), lambda _, y, density: density[None])
+    found, _, _, trouble = _refine(mass, frames, len(sigma), lambda *nodes: nodes[-1][None])
     return found, (faults == USABLE) & np.isnan(trouble)
 
 
@@ -177,15 +186,17 @@ def integrate(mass: Mass, slope: Slope, sigma: Array) -> tuple[Integrals, Cover]
     (frames, fault), count = mass.frames(sigma), len(sigma)
     # A variance keeps its digits if the score is measured from a typical value.
     center, peak = np.zeros((2, count))
-    at_modes = slope(mass.radius(frames.mode), frames.sigma, 1)
-    center[frames.law], peak[frames.law] = np.nan_to_num(at_modes), frames.peak
+    at_modes = slope(mass.radius(frames.mode), frames.sigma, 1, frames.width)
+    masses = mass.density(frames, np.zeros((len(at_modes), 1)))[1][:, 0]
+    main = least_per_group(-masses, frames.law)
+    center[frames.law[main]], peak[frames.law] = np.nan_to_num(at_modes[main]), frames.peak
 
-    def integrands(own: Frames, y: Array, density: Array) -> Array:
+    def integrands(own: Frames, t: Array, y: Array, density: Array) -> Array:
         by_r, by_sigma = np.zeros((2, *y.shape))
         rows, _ = live = np.nonzero(density)
-        r = mass.radius(y[live])
-        by_r[live] = slope(r, own.sigma[rows], 0)
-        by_sigma[live] = slope(r, own.sigma[rows], 1) - center[own.law[rows]]
+        r, detail = mass.radii(own, t)[live], own.width[rows] * np.cosh(t[live])
+        by_r[live] = slope(r, own.sigma[rows], 0, detail)
+        by_sigma[live] = slope(r, own.sigma[rows], 1, detail) - center[own.law[rows]]
         change = np.where(density > 0, density * mass.log_mass_slope(y, by_r), 0.0)
         first = density * by_sigma
         return np.array([density, first, first * by_sigma, density * by_r * by_r, change])
@@ -196,7 +207,7 @@ def integrate(mass: Mass, slope: Slope, sigma: Array) -> tuple[Integrals, Cover]
     # At the least radius, the information for each unit of y must have died out.
     inner = take(frames, np.unique(frames.law, return_index=True)[1])
     rate, t = np.zeros(count), inner.innermost[:, None]
-    rate[inner.law] = (integrands(inner, *mass.density(inner, t))[3] / np.cosh(t))[
+    rate[inner.law] = (integrands(inner, t, *mass.density(inner, t))[3] / np.cosh(t))[
         :, 0
     ] / inner.width
     tolerance = _tolerance(frames, count)
