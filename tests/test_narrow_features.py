@@ -143,7 +143,7 @@ def shell(width):
 
 
 def test_a_thin_shell_has_its_mass():
-    space, sigma = gw.LocationScaleDistributions(LINE, shell(1e-4), (0.1, 10)), np.array([0.3, 7])
+    space, sigma = gw.LocationScaleDistributions(LINE, shell(1e-4)), np.array([0.3, 7])
     assert_allclose(space.log_normalizer(sigma), np.log(3 * ROOT * sigma), atol=1e-9)
     assert_allclose((sigma * space.metric.warping(sigma)[1][:, 0]) ** 2, (1 + 2e8) / 3, rtol=1e-8)
     x = space.sample([0, 1], 3000, random_state=0)
