@@ -83,7 +83,12 @@ class LocationScaleDistributions(LocationScaleFamily):
         return self._radial.log_normalizer(sigma, 1), self._radial.log_normalizer(sigma, 2)
 
     def _log_kernel(self, squares: Array, sigma: Array) -> Array:
-        return self._radial.log_density(np.sqrt(squares), sigma)
+        values = self._radial.log_density(np.sqrt(squares), sigma)
+        is_lost = np.isnan(values) & np.isfinite(squares)
+        # Beyond a bounded support NaN stands for no density, as in log(1 − r²).
+        if is_lost.any() and self._has_bounded_support:
+            values[is_lost] = -np.inf
+        return values
 
     def _kernel_slopes(self, squares: Array, sigma: Array) -> tuple[Array, Array]:
         r = np.maximum(np.sqrt(squares), MIN_RADIUS / self._geometry.profile.scales(sigma)[1][:, 0])

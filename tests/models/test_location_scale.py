@@ -193,6 +193,11 @@ def test_hard_densities(log_density, log_z, scale, location):
     assert_allclose((sigma * beta[:, 0]) ** 2, location, rtol=1e-10)
 
 
+def test_nan_beyond_the_support_is_no_density():
+    space = Model(Euclidean(1), lambda r, s: 3 * np.log(1 - (r / s) ** 2))
+    assert_allclose(space.log_pdf([0, 1], [[0], [2]]), [np.log(35 / 32), -np.inf])
+
+
 def test_shells_are_sampled_exactly():
     space = Model(Euclidean(1), lambda r, s: np.logaddexp(gaussian(r, s), gaussian(r - 300 * s, s)))
     x = space.sample([[0, 1], [0, 2]], 20_000, random_state=0)[..., 0] / [[1], [2]]
