@@ -62,11 +62,10 @@ def climb(call, batch, least):
         # The first call may compile, so the smallest batch is always timed again.
         if count == least:
             call(part)
-        times[count] = seconds(lambda part=part: call(part), 3, 0.15) * 1e6 / count
-        following = min(max(10 * count, 100), len(batch.a))
-        if following == count or (count >= 100 and times[count] * following > LONGEST * 1e6):
+        times[count] = seconds(lambda part=part: call(part), 3, 0.1) * 1e6 / count
+        if count == len(batch.a) or 10 * count * times[count] > LONGEST * 1e6:
             return times
-        count = following
+        count *= 10
 
 
 def survey(name, space, most, pattern):
@@ -88,7 +87,8 @@ def survey(name, space, most, pattern):
                     continue
                 count = max(times)
                 growth = 10 * times[count] / times.get(count // 10, np.nan)
-                row(name, label, reach, times.get(1, ""), times[100], count, times[count], growth)
+                small = times.get(1, ""), times.get(100, "")
+                row(name, label, reach, *small, count, times[count], growth)
     return found
 
 

@@ -148,8 +148,8 @@ def of_points(space):
         plain["metric_matrix"] = lambda z: metric.metric_matrix(z.a)
         plain["cometric_matrix"] = lambda z: metric.cometric_matrix(z.a)
     if isinstance(metric, gw.WarpedMetric):
-        plain["warping"] = lambda z: metric.warping(z.a[:, -1])
-        plain["vertical_distance"] = lambda z: metric.vertical_distance(z.a[:, -1])
+        plain["warping"] = lambda z: metric.warping(np.abs(z.a[:, -1]))
+        plain["vertical_distance"] = lambda z: metric.vertical_distance(np.abs(z.a[:, -1]))
     if isinstance(space, gw.Family):
         law = law_of(space)
         plain["sample"] = lambda z: space.sample(law, len(z.a))

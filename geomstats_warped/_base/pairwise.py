@@ -123,9 +123,9 @@ def diameter(geometry: Geometry, state: State, members: Array) -> float:
     for which that sum exceeds the best distance so far are solved.
     """
 
-    def dists(row: int, others: Array) -> Array:
+    def dists(rows: Array | int, others: Array) -> Array:
         with rows_of(others):
-            first = np.full(len(others), row)
+            first = np.broadcast_to(rows, others.shape)
             squares = indexed_squared_dists(geometry, state, state, first, others)
             require(np.isfinite(squares), "a distance is out of range", OutOfRangeError)
         return np.sqrt(squares)
@@ -135,9 +135,12 @@ def diameter(geometry: Geometry, state: State, members: Array) -> float:
     radii = dists(members[np.maximum(from_end, from_other_end).argmin()], members)
     order, best = np.argsort(-radii), from_other_end.max()
     members, radii = members[order], radii[order] * (1 + TRIANGLE_SLACK)
-    for i, row in enumerate(members):
-        rivals = members[i + 1 :][radii[i] + radii[i + 1 :] > best]
-        if not rivals.size:
-            break
-        best = max(best, dists(row, rivals).max())
+    start = 0
+    while start + 1 < len(members) and radii[start] + radii[start + 1] > best:
+        # The first rows raise the bound most, so blocks start small.
+        rows = np.arange(start, len(members))[: 1 + min(3 * start, TILE_PAIRS // len(members))]
+        is_rival = (radii[rows, None] + radii > best) & (rows[:, None] < np.arange(len(members)))
+        first, second = np.nonzero(is_rival)
+        best = max(best, dists(members[rows[first]], members[second]).max())
+        start += len(rows)
     return float(best)

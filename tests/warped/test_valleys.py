@@ -5,6 +5,7 @@ import pytest
 from geomstats.geometry.euclidean import Euclidean
 from geomstats.geometry.hypersphere import Hypersphere
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.integrate import quad
 
 import geomstats_warped as gw
 from studies import shortest_warped as study
@@ -128,6 +129,22 @@ def test_valleys_of_equal_depth(start, end):
 
 def test_both_halves_share_time_alike_among_equal_valleys():
     assert study.equal_valleys(3, 20, np.random.default_rng([3, 23])).max() < study.WRONG
+
+
+def test_a_compact_bump_on_a_flat_floor():
+    """Clairaut's integrals give the shift and the length, for a momentum of 0.6."""
+
+    def beta(r):
+        return 1 + 0.5 * np.maximum(1 - ((r - 100) / 3) ** 2, 0) ** 4
+
+    def across(momentum, power):
+        def rate(r):
+            return (momentum / beta(r) ** 2) ** power / np.sqrt(1 - (momentum / beta(r)) ** 2)
+
+        return quad(rate, 80, 125, points=[97, 103], epsabs=0, epsrel=1e-13)[0]
+
+    metric = gw.WarpedManifold(LINE, one, beta).metric
+    assert_allclose(metric.dist([0, 80], [across(0.6, 1), 125]), across(0.6, 0), rtol=1e-10)
 
 
 @pytest.mark.parametrize("offset", 10.0 ** np.arange(-16, -5))

@@ -93,13 +93,9 @@ def calvo_oller_gradients(
     start: Normals, end: Normals, solver: invariant.Solver = embedded_geodesic
 ) -> tuple[Array, Array]:
     """Return the derivatives of `calvo_oller` by both normals; 0 for equal ones."""
-
-    def slope(mean: Array, logs: Array) -> tuple[Array, Array]:
-        squares, x, B = solver(mean, logs)
-        length = np.sqrt(squares)[:, None]
-        return ratio(-x, length), ratio(-B, 2 * length[:, None])
-
-    return invariant.gradients(slope, slope, start, end)
+    squares, by_start, by_end = invariant.dist_gradients(start, end, solver)
+    twice = 2 * np.sqrt(squares)[:, None]
+    return ratio(by_start, twice), ratio(by_end, twice)
 
 
 def fiber(mean: Array, logs: Array) -> Array:
