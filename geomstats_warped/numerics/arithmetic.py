@@ -7,6 +7,7 @@ import numpy as np
 from geomstats_warped.numerics.rows import Array
 
 EPS = float(np.finfo(float).eps)
+ROOT_2 = 2**0.5
 #: Added to a denominator that may be zero; its square is still a normal number.
 TINY = 1e-150
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geomstats_warped.numerics.arithmetic import dot, norm, ratio
+from geomstats_warped.numerics.arithmetic import ROOT_2, dot, norm, ratio
 from geomstats_warped.numerics.fibers import sphere
 from geomstats_warped.numerics.fibers.euclidean import Euclidean
 from geomstats_warped.numerics.learners import descent
@@ -15,7 +15,6 @@ from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped import half_plane
 
-ROOT_2 = np.sqrt(2)
 #: The search for UB2 stops here. Every point that it visits gives a bound.
 UB2_TOLERANCE, UB2_ITERATIONS = 1e-6, 60
 

@@ -3,7 +3,7 @@
 import autograd.numpy as anp
 import numpy as np
 
-from geomstats_warped.numerics.arithmetic import dot
+from geomstats_warped.numerics.arithmetic import ROOT_2, dot
 from geomstats_warped.numerics.fibers.hpd import HPD
 from geomstats_warped.numerics.geometry import Pull
 from geomstats_warped.numerics.matrices import covariance, linalg, realification, stacks
@@ -25,8 +25,6 @@ from geomstats_warped.numerics.normal.geometry import NormalGeometry, Tangent
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.normal.transport import transport
 from geomstats_warped.numerics.rows import Array
-
-ROOT_2 = 2**0.5
 
 
 def _lowered(rows: Array, n: int, weight: float = 1.0) -> Array:

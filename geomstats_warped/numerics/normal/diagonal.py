@@ -4,15 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geomstats_warped.numerics.arithmetic import dot, ratio
+from geomstats_warped.numerics.arithmetic import ROOT_2, dot, ratio
 from geomstats_warped.numerics.failures import require
 from geomstats_warped.numerics.geometry import Geometry, Pull
 from geomstats_warped.numerics.matrices.covariance import ROUNDING
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped import half_plane
 from geomstats_warped.numerics.warped.profile import Link, Shot, rotate
-
-ROOT_2 = np.sqrt(2)
 
 
 class Diagonal(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomstats_warped.errors import ConvergenceError
-from geomstats_warped.numerics.arithmetic import ratio
+from geomstats_warped.numerics.arithmetic import ROOT_2, ratio
 from geomstats_warped.numerics.failures import require, rows_of
 from geomstats_warped.numerics.geometry import NO_DERIVATIVE, Pull
 from geomstats_warped.numerics.matrices.stacks import dual_frame, split, transform
@@ -24,7 +24,6 @@ from geomstats_warped.numerics.normal import (
 from geomstats_warped.numerics.normal.reduction import Normals
 from geomstats_warped.numerics.rows import Array, put, take
 
-ROOT_2 = 2**0.5
 #: Geodesics of up to so many legs are solved uncut. Rounding grows by e^θ along them, to about the
 #: error of their velocity. They are far from conjugate, which was seen from six legs on.
 UNCUT_LEGS = 3

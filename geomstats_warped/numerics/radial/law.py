@@ -271,9 +271,8 @@ class RadialLaw(Warping):
         sigma, dim = self.chart.scale(s), self._mass.dim
         log_mass, scale, location = columns = self._rescaled(sigma)
         if (others := np.isnan(log_mass) | (not self._may_rescale)).any():
-            columns[:, others] = self._integrate(sigma[others], CHECK_STRIDE, self._table_mass)[0][
-                :3
-            ]
+            found, _ = self._integrate(sigma[others], CHECK_STRIDE, self._table_mass)
+            columns[:, others] = found[:3]
         log_a = np.log(scale * self.chart.stretch(sigma) ** 2) / 2
         return np.array([log_a, np.log(location / dim) / 2, log_mass + log_sphere_area(dim)])
 

@@ -33,6 +33,7 @@ NARROW = 1e-15
 VANISHING = 1e-11
 #: A guess takes β to fall at least this fast, since a slow fall seldom lasts.
 MIN_FALL = 0.25
+#: Each trial on one side reopens the bracket of the other, so their counts multiply.
 MAX_ITERATIONS = 2000
 
 

@@ -30,6 +30,7 @@ ON_TIME = 1e-9
 EDGE = 1e-3
 #: A step that was refused is tried again with this share of its span.
 RETRY = 0.6
+#: A geodesic that takes more steps winds too often to follow, and is refused.
 MAX_STEPS = 100_000
 
 #: The columns of the rule: its nodes and weights, and those of two integrals.

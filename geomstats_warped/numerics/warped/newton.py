@@ -34,7 +34,11 @@ LONG_WAIT = 0.1
 LAMBERT_STEPS = 5
 #: A line search ends at this share of its first slope.
 LINE_SHARE = 1e-3
-MAX_PASSES, CLOSING_PASSES, MAX_LINE_STEPS = 40, 4, 80
+#: Bisection alone reaches rounding in so many steps.
+MAX_LINE_STEPS = 80
+#: Times take up to so many passes for each fibre to settle. Peaks that are alike trade time
+#: without end, in long steps that unsettle the rest, so the closing passes take plain steps.
+PASSES, CLOSING_PASSES = 20, 4
 
 
 class Newton(NamedTuple):
@@ -231,10 +235,9 @@ def solve_step(route: Route, newton: Newton) -> None:
                 newton.normals[j, q] = route.shares[j, q] + stop.compliance * route.skews[j, q]
             _forward(newton.factor, row(newton.normals, j))
 
-    for done in range(MAX_PASSES):
+    for done in range(PASSES * count):
         if done:
-            # Peaks that are alike trade time without end, and long steps unsettle the rest.
-            _joint_step(route, newton, np.inf if done < MAX_PASSES - CLOSING_PASSES else 1.0)
+            _joint_step(route, newton, np.inf if done < PASSES * count - CLOSING_PASSES else 1.0)
         _settle(route, newton, path.highest)
         moved = 0.0
         for j in few(path.n_stops):
