@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geomstats_warped.numerics.arithmetic import TINY
 from geomstats_warped.numerics.compiled.jit import compiled, record
 from geomstats_warped.numerics.compiled.lanes import gather
 from geomstats_warped.numerics.compiled.matrix import Matrix, few
@@ -149,6 +150,9 @@ def _turn_in_piece(series: Matrix, start: float, end: float, sign: float) -> flo
 
     Each step ends where a parabola below the slope meets zero, so no turn is skipped.
     """
+    if series[0] < TINY:
+        # Such a V is nothing beside 1, and its steps would underflow.
+        return np.inf
     noise, third, x = FLAT * series[0], 1e-300, start
     for power in range(3, DEGREE + 1):
         third += power * (power - 1) * (power - 2) * abs(series[power])
