@@ -146,9 +146,8 @@ class Family(Space, InformationManifoldMixin):
                 table[:, rows] = self._log_pdf(whole, seen.load(rows))
 
         if table.size:
-            footprint = min(table.shape) * self._density_footprint + (
-                self.shape[0] if by_law else size
-            )
+            footprint = max(min(table.shape) * self._density_footprint, size)
+            footprint += self.shape[0] if by_law else 0
             chunks.run(
                 task,
                 max(table.shape),

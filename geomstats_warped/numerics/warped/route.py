@@ -228,7 +228,7 @@ def outer_peaks(route: Route) -> tuple[Any, Any]:
     return stops[0 if stops[0].is_peak else 1], stops[last if stops[last].is_peak else last - 1]
 
 
-@compiled(forceinline=True)
+@compiled
 def _resolve_gaps(route: Route) -> None:
     """Give the outer peaks their predicted gaps, and the others no less than the noise.
 
@@ -240,11 +240,10 @@ def _resolve_gaps(route: Route) -> None:
     first, last = outer_peaks(route)
     for j in few(path.n_stops):
         route.stops[j].is_resolved = j == path.highest
-    if path.n_peaks > 1:
-        for stop, predicted in ((first, path.first_gap), (last, path.last_gap)):
-            stop.is_resolved = True
-            if abs(stop.gap - predicted) < AGREEMENT:
-                stop.gap = predicted
+    for stop, predicted in ((first, path.first_gap), (last, path.last_gap)):
+        stop.is_resolved = True
+        if abs(stop.gap - predicted) < AGREEMENT:
+            stop.gap = predicted
     for j in few(path.n_stops):
         stop = route.stops[j]
         if stop.is_peak and not stop.is_resolved:
@@ -303,5 +302,7 @@ def find_stops(tables: Tables, route: Route) -> bool:
     for q in few(tables.n_parts):
         route.squares[q] *= scale
     path.gap *= scale
-    _resolve_gaps(route)
+    stops[path.highest].is_resolved = True
+    if path.n_peaks > 1:
+        _resolve_gaps(route)
     return True

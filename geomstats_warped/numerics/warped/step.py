@@ -52,8 +52,8 @@ def predict(route: Route, newton: Newton, damping: float) -> float:
         stop.next_gap, stop.wait = stop.gap, 0.0
         if stop.is_limit:
             own = _predict_stop(stop, dot(row(route.skews, j), newton.step), damping)
-            if stop.is_resolved or abs(stop.next_gap - stop.gap) > 4 * GAP_NOISE:
-                error = max(error, own if stop.is_peak else 0.0)
+            if stop.is_peak and (stop.is_resolved or abs(stop.next_gap - stop.gap) > 4 * GAP_NOISE):
+                error = max(error, own)
     return error
 
 
@@ -95,8 +95,9 @@ def take(route: Route, newton: Newton, damping: float, length: float) -> float:
         gain += stop.wait * stop.gap / 4
         stop.gap = stop.next_gap
         path.gap = min(path.gap, stop.gap) if stop.is_limit else path.gap
-    first, last = outer_peaks(route)
-    path.first_gap, path.last_gap = first.gap, last.gap
+    if path.n_peaks > 1:
+        first, last = outer_peaks(route)
+        path.first_gap, path.last_gap = first.gap, last.gap
     if 0 < path.highest < path.n_stops - 1:
         # An inner peak moves with the step, and so may stay highest by its square.
         path.inner_gap = min(
