@@ -59,9 +59,6 @@ def climb(call, batch, least):
     times, count = {}, least
     while True:
         part = batch.head(count)
-        # The first call may compile, so the smallest batch is always timed again.
-        if count == least:
-            call(part)
         times[count] = seconds(lambda part=part: call(part), 3, 0.1) * 1e6 / count
         if count == len(batch.a) or 10 * count * times[count] > LONGEST * 1e6:
             return times

@@ -13,9 +13,12 @@ np.random.seed(2027)
 
 
 def seconds(call, repeat=5, budget=3.0):
-    """Return the least time of up to `repeat` calls, stopping after `budget` seconds."""
+    """Return the least time of up to `repeat` calls, stopping after `budget` seconds.
+
+    The first call may compile, so the budget never stops the second.
+    """
     times = []
-    while len(times) < repeat and sum(times) < budget:
+    while len(times) < repeat and (len(times) < 2 or sum(times) < budget):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
