@@ -1,6 +1,6 @@
 """Check warped distances against paths of known length, on random wavy warpings.
 
-Run `python -m studies.shortest_warped`; it takes about seven minutes. Each family returns,
+Run `python -m studies.shortest_warped`; it takes about ten minutes. Each family returns,
 for each pair, by what share of itself the result is too long or inconsistent, and NaN
 where the pair was refused.
 """
