@@ -12,6 +12,7 @@ from geomstats_warped.numerics.rows import Array, put
 from geomstats_warped.numerics.rules.derivatives import UserFunction
 from geomstats_warped.numerics.warped.depths import Accuracy
 from geomstats_warped.numerics.warped.engine import Engine, Solutions
+from geomstats_warped.numerics.warped.search import TOLERANCE
 from geomstats_warped.numerics.warped.tables import DEGREE
 from geomstats_warped.numerics.warped.warping import Chart, Warping, find_chart, jets_from
 
@@ -21,8 +22,6 @@ SCAN = np.geomspace(*Warping.extent, 5001)
 SLOPE_ERROR, SLOPE_NOISE = 1e-9, 1e-12
 #: The floor of a feature is sought at these multiples of its half-width.
 AROUND = np.linspace(-4, 4, 257)
-#: A path that might be shorter by this share is no rival, as in the search.
-TIE = 1e-10
 
 
 class FunctionWarping(Warping):
@@ -140,7 +139,7 @@ class FunctionEngine(Engine):
             climb = to_end[self.pieces.edges.searchsorted(levels) - 1].sum(axis=0)
             require(
                 found.paths["length"]
-                <= np.hypot(climb, np.linalg.norm(floor * dists, axis=1)) * (1 + TIE),
+                <= np.hypot(climb, np.linalg.norm(floor * dists, axis=1)) * (1 + TOLERANCE),
                 f"the shortest path may run through a feature of α or β near σ = {place:.9g}, "
                 "which is too narrow or too rough to tabulate; pass a scale_range that "
                 "leaves it out",

@@ -14,6 +14,7 @@ from geomstats_warped.numerics.compiled.jit import compiled, inlined, record
 from geomstats_warped.numerics.compiled.matrix import few, store
 from geomstats_warped.numerics.rows import Array
 from geomstats_warped.numerics.warped import integrals
+from geomstats_warped.numerics.warped.depths import FOR_VELOCITY
 from geomstats_warped.numerics.warped.flow import Flight, follow
 from geomstats_warped.numerics.warped.integrals import Leg
 from geomstats_warped.numerics.warped.newton import LONG_WAIT, solve_step
@@ -30,7 +31,7 @@ MAX_RETIMINGS = 5
 #: times stand, or equal valleys would trade them without end.
 ALLOTMENTS = 2
 #: Waiting at a peak bends the path by its speed there. This angle is the solver's own kink.
-MAX_JUMP = 2e-13
+MAX_JUMP = FOR_VELOCITY.kink
 
 #: The end that a walk starts from and its rise there; the time so far; the next share
 #: to visit; and how following its hops ended.
